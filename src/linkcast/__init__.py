@@ -1,0 +1,58 @@
+"""Forecast who meets whom next from a log of events.
+
+Names are imported on first use, so that `import linkcast` loads neither pandas, Numba nor torch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from linkcast.errors import InputError, LinkcastError, ModelFolderError
+
+if TYPE_CHECKING:
+    from linkcast.api.evaluating import evaluate
+    from linkcast.api.fitting import fit
+    from linkcast.api.forecaster import Forecaster, load, update
+    from linkcast.api.forecasting import forecast
+    from linkcast.api.inputs import read
+    from linkcast.api.summaries import info
+    from linkcast.api.updating import Update
+    from linkcast.data.reading import EventLog
+
+__all__ = [
+    "EventLog",
+    "Forecaster",
+    "InputError",
+    "LinkcastError",
+    "ModelFolderError",
+    "Update",
+    "evaluate",
+    "fit",
+    "forecast",
+    "info",
+    "load",
+    "read",
+    "update",
+]
+
+_HOMES = {
+    "EventLog": "data.reading",
+    "Forecaster": "api.forecaster",
+    "Update": "api.updating",
+    "evaluate": "api.evaluating",
+    "fit": "api.fitting",
+    "forecast": "api.forecasting",
+    "info": "api.summaries",
+    "load": "api.forecaster",
+    "read": "api.inputs",
+    "update": "api.forecaster",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'linkcast' has no attribute {name!r}")
+    return getattr(import_module(f"linkcast.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

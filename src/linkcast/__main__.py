@@ -1,0 +1,3 @@
+from linkcast.cli.app import main
+
+main()

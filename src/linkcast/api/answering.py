@@ -1,0 +1,127 @@
+"""Top lists and pair scores, in the user's ids and times."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from linkcast.api.inputs import NodeList, node_list
+from linkcast.api.problem import whole_number
+from linkcast.api.state import State
+from linkcast.arrays import Ints
+from linkcast.data import columns
+from linkcast.data.nodes import DESTINATION, SOURCE
+from linkcast.data.reading import ReadOptions, Schema, number_ids
+from linkcast.data.tables import Table
+from linkcast.errors import InputError
+from linkcast.graph.candidates import ANY_PAIR, NEW_PAIRS, Allowed
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.models.contract import Model, Scores
+from linkcast.models.ranking import pair_scores, top_lists
+from linkcast.progress import stage
+
+MOST_K = 1_000_000
+MOST_RESULT_ROWS = 200_000_000
+
+
+@dataclass(frozen=True)
+class ListRequest:
+    """A checked request for top lists. Its history has the request's unknown ids as nodes without events."""
+
+    schema: Schema
+    history: History
+    time: int
+    k: int | None
+    sources: Ints
+    allowed: Allowed
+
+    @classmethod
+    def read(
+        cls,
+        schema: Schema,
+        history: History,
+        time: int,
+        k: int | str,
+        nodes: NodeList | None = None,
+        new_only: bool = False,
+        exclude: NodeList | None = None,
+        candidates: NodeList | None = None,
+    ) -> "ListRequest":
+        length = None if k == "auto" else whole_number("-k, unless it is auto,", k, 1, MOST_K)
+        everyone, listed = history.nodes, []
+        for ids, side in ((nodes, SOURCE), (candidates, DESTINATION), (exclude, DESTINATION)):
+            everyone, numbers = (everyone, None) if ids is None else node_list(ids, schema, everyone, side)
+            listed.append(numbers)
+        sources, among, excluding = listed
+        history = history.with_nodes(everyone)
+        if sources is None:
+            sources = everyone.sorted_by_id(np.flatnonzero(history.first_sent < time))
+        allowed = Allowed.of(history, NEW_PAIRS if new_only else ANY_PAIR, among, excluding)
+        length = length and min(length, max(int((allowed.since < time).sum()), 1))
+        if len(sources) * (length or 1) > MOST_RESULT_ROWS:
+            raise InputError(
+                f"{len(sources):,} lists of {length:,} pass the limit of {MOST_RESULT_ROWS:,} rows. "
+                "Give a smaller -k, or fewer --nodes at a time."
+            )
+        return cls(schema, history, time, length, sources, allowed)
+
+    def answer(self, model: Model) -> pd.DataFrame:
+        history = self.history
+        if len(self.sources):
+            with stage("Forecasting", len(self.sources)) as advance:
+                lists, scores = top_lists(model, history, self.sources, self.time, self.k, self.allowed, advance)
+        else:
+            lists = Lists.empty(self.sources, self.sources)
+            scores = model.score(history, lists)
+        src, dst, _ = lists.rows()
+        return pd.DataFrame(
+            {
+                "src": self.schema.ids(history.nodes, src, SOURCE),
+                "rank": lists.places + 1,
+                "dst": self.schema.ids(history.nodes, dst, DESTINATION),
+                **_score_columns(scores, slice(None)),
+                "known": history.known(lists.src, self.time)[lists.owners],
+            }
+        )
+
+
+def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: bool) -> pd.DataFrame:
+    schema, nodes = state.schema, state.history.nodes
+    places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, needs_time=False)
+    nodes, src = number_ids(nodes, table.column(places[0]).complete(), SOURCE)
+    nodes, dst = number_ids(nodes, table.column(places[1]).complete(), DESTINATION)
+    time: Ints = np.full(len(table), state.until)
+    if len(places) == 3:
+        column = table.column(places[2]).complete()
+        time = schema.clock.ticks(column, options.time_format, options.time_unit)
+        if not in_sample and (early := time < state.answers_from).any():
+            raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))
+
+    history, model = state.history.with_nodes(nodes), state.trained.model
+    order = np.lexsort((src, time))  # Pairs with one source and time share their search.
+    with stage("Scoring", len(table)) as advance:
+        scores = pair_scores(model, history, Lists.from_rows(src[order], time[order], dst[order]), advance)
+    unsorted = np.empty_like(order)
+    unsorted[order] = np.arange(len(order))
+    return pd.DataFrame(
+        {
+            "src": schema.ids(nodes, src, SOURCE),
+            "dst": schema.ids(nodes, dst, DESTINATION),
+            "time": schema.clock.values(time),
+            **_score_columns(scores, unsorted),
+            "known": history.known(src, time) & history.known(dst, time),
+        }
+    )
+
+
+def in_sample_problem(state: State) -> str:
+    return (
+        f"is inside the training period, which runs until {state.schema.clock.show(state.trained.task.until)}, "
+        "so the weights have seen the answer. Ask about a later time, or give --in-sample."
+    )
+
+
+def _score_columns(scores: Scores, rows: Ints | slice) -> dict[str, object]:
+    named = {"score": scores.score, "probability": scores.probability}
+    return {name: column[rows] for name, column in named.items() if column is not None}

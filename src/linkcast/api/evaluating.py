@@ -1,0 +1,153 @@
+"""Backtests: fit on the earlier part of a log, and measure on the later part beside the simple rules."""
+
+import dataclasses
+import itertools
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Unpack
+
+import numpy as np
+import pandas as pd
+
+from linkcast.api.problem import Problem, ProblemOptions, whole_number
+from linkcast.api.registry import DEFAULT_MODEL, RULES, model_type
+from linkcast.data.clock import Duration
+from linkcast.data.reading import EventLog
+from linkcast.data.tables import Source
+from linkcast.errors import InputError, require_choice
+from linkcast.evaluation.figures import ALL, Figure
+from linkcast.evaluation.next_events import NEGATIVES, backtest_next_events
+from linkcast.evaluation.windows import backtest_windows
+from linkcast.graph.history import History
+from linkcast.graph.lookups import NEVER
+from linkcast.models.contract import Model, Settings
+from linkcast.splits import busy_windows
+
+Contenders = list[tuple[type[Model], Settings]]
+
+_MOST_K = 1000
+_WINDOW_QUERIES = 10_000
+_EVENT_QUERIES = (100, 2000)
+_RANKED_PAIRS = 20_000_000  # Sets the number of ranked events between those bounds.
+
+
+def contenders(names: Sequence[str], settings: Mapping[str, object] | None) -> Contenders:
+    """The named models and the rules. Each takes the settings that it has; one that none has is an error."""
+    kinds = [model_type(name) for name in dict.fromkeys([*names, *RULES])]
+    keys = [[field.name for field in dataclasses.fields(kind.settings_type)] for kind in kinds]
+    for key in settings or {}:
+        require_choice("setting", key, dict.fromkeys(itertools.chain(*keys)))
+    chosen = ({key: value for key, value in (settings or {}).items() if key in own} for own in keys)
+    return [(kind, kind.settings_type.parse(values)) for kind, values in zip(kinds, chosen, strict=True)]
+
+
+def evaluate(
+    events: Source | EventLog,
+    *,
+    models: str | Sequence[str] = (DEFAULT_MODEL,),
+    horizon: Duration | None = None,
+    k: int = 10,
+    split: str | int | None = None,
+    negatives: str | Sequence[str] = (),
+    validation: bool = False,
+    queries: int | None = None,
+    settings: Mapping[str, object] | None = None,
+    **options: Unpack[ProblemOptions],
+) -> pd.DataFrame:
+    """Backtest models beside the rules: `model, metric, negatives, subset, value, low, high, cases`.
+
+    Takes the options of `fit`. `attrs["protocol"]` of the result says where the log was cut.
+
+    Args:
+        split: With a horizon, the number of test windows. Without, shares of the events, as in "70/15/15".
+        negatives: Without a horizon, any of all, random, historical and inductive. Default: each in turn.
+        validation: Measure on the part before the test part, to choose settings without seeing it.
+        queries: The most sources, or events, to rank. Beyond it a sample is taken.
+    """
+    kinds = [negatives] if isinstance(negatives, str) else list(negatives)
+    for kind in kinds:
+        require_choice("kind of negatives", kind, NEGATIVES)
+    if horizon is not None and set(kinds) - {ALL}:
+        raise InputError("--negatives is for next events; windows are ranked among all destinations. Leave one out.")
+    backtest = Backtest(
+        contenders([models] if isinstance(models, str) else models, settings),
+        whole_number("-k", k, 1, _MOST_K),
+        split,
+        kinds or NEGATIVES,
+        validation,
+        None if queries is None else whole_number("--queries", queries, 1, 10**9),
+    )
+    return backtest.run(Problem.read(events, horizon, **options))
+
+
+@dataclass(frozen=True)
+class Backtest:
+    contenders: Contenders
+    k: int
+    split: str | int | None
+    negatives: Sequence[str]
+    validation: bool = False
+    queries: int | None = None
+    in_full: bool = True
+
+    @classmethod
+    def brief(cls, models: Contenders, k: int | None, problem: Problem) -> "Backtest":
+        """The main figures, on the last window or the last 15% of events."""
+        return cls(models, min(k or 10, _MOST_K), 1 if problem.task.horizon else "85/0/15", [ALL], in_full=False)
+
+    def run(self, problem: Problem) -> pd.DataFrame:
+        figures, protocol = self._windows(problem) if problem.task.horizon else self._next_events(problem)
+        frame = pd.DataFrame(figures, columns=Figure._fields)
+        frame.attrs["protocol"] = protocol
+        return frame
+
+    def _windows(self, problem: Problem) -> tuple[list[Figure], dict[str, Any]]:
+        horizon, until = problem.task.horizon, problem.task.until
+        assert horizon
+        if self.split is None:
+            count = max(len(busy_windows(problem.history, until, horizon, 15)) // 5, 1)
+        else:
+            count = whole_number("With a horizon, --split is the number of test windows, and", self.split, 1, 1000)
+        wanted = count * (2 if self.validation else 1)
+        starts = busy_windows(problem.history, until, horizon, wanted)
+        if len(starts) < wanted:
+            raise problem.too_short(f"to hold {wanted} of its windows back")
+        starts = starts[:count]
+        models, history = self._fit(problem, starts[0])
+        most = self.queries or _WINDOW_QUERIES
+        figures = backtest_windows(models, history, starts, self.k, most, problem.task.seed, self.in_full)
+        windows = {"horizon": problem.schema.clock.show_duration(horizon), "windows": count}
+        return figures, self._protocol(problem, starts[0], starts[0], starts[-1] + horizon) | windows
+
+    def _next_events(self, problem: Problem) -> tuple[list[Figure], dict[str, Any]]:
+        times = problem.events.time
+        cuts = [int(times[int(share * len(times))]) for share in _cumulative_shares(str(self.split or "70/15/15"))]
+        start, end = (cuts[0], cuts[1]) if self.validation else (cuts[1], problem.task.until)
+        if not len(test := problem.events.between(start, end)):
+            raise InputError("The validation part of this --split has no events.")
+        models, history = self._fit(problem, cuts[0])
+        pairs = _RANKED_PAIRS if self.in_full else _RANKED_PAIRS // 4
+        most = self.queries or int(np.clip(pairs // (history.first_received < NEVER).sum(), *_EVENT_QUERIES))
+        figures = backtest_next_events(models, history, test, self.negatives, self.k, most, problem.task.seed)
+        return figures, self._protocol(problem, cuts[0], start, end)
+
+    def _fit(self, problem: Problem, cut: int) -> tuple[list[Model], History]:
+        """Models that have seen nothing from `cut` on, and the whole history for them to look back on."""
+        earlier = problem.before(cut)
+        if not earlier.is_long_enough():
+            raise problem.too_short("for a backtest")
+        models = [earlier.solve(kind, settings) for kind, settings in self.contenders]
+        return models, earlier.history.adding(problem.events.between(cut, NEVER))
+
+    def _protocol(self, problem: Problem, cut: int, start: int, end: int) -> dict[str, Any]:
+        show = problem.schema.clock.show
+        part = "validation" if self.validation else "test"
+        return {"part": part, "trained_until": show(cut), "start": show(start), "end": show(end)}
+
+
+def _cumulative_shares(split: str) -> tuple[float, float]:
+    shares = [float(share) for share in split.split("/")] if re.fullmatch(r"(\d*\.?\d+/){2}\d*\.?\d+", split) else [0]
+    if not (shares[0] and shares[-1]):
+        raise InputError(f"--split {split} is not three shares, for training, validation and test, as in 70/15/15.")
+    return shares[0] / sum(shares), (shares[0] + shares[1]) / sum(shares)

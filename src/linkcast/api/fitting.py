@@ -1,0 +1,42 @@
+"""From a log to a fitted model."""
+
+from collections.abc import Mapping
+from typing import Unpack
+
+from linkcast.api.forecaster import Forecaster
+from linkcast.api.problem import Problem, ProblemOptions
+from linkcast.api.registry import DEFAULT_MODEL, Trained, model_type
+from linkcast.api.state import State
+from linkcast.data.clock import Duration
+from linkcast.data.reading import EventLog
+from linkcast.data.tables import Source
+
+
+def fit(
+    events: Source | EventLog,
+    *,
+    horizon: Duration | None = None,
+    model: str = DEFAULT_MODEL,
+    settings: Mapping[str, object] | None = None,
+    **options: Unpack[ProblemOptions],
+) -> Forecaster:
+    """Train a model on a log: a file, a data frame or the result of `read`, whose options it takes too.
+
+    Args:
+        horizon: Forecast whom each source meets within this long, such as "7d". Without it, the next event.
+        model: hybrid, recency, popularity or edgebank.
+        settings: The model's own settings, by name.
+        until: Use only events before this time.
+        undirected: The order of an event's two ends means nothing.
+        node_features: One or more tables with a row for each node.
+        seed, device: For training. The device is cpu, cuda or auto.
+    """
+    kind = model_type(model)
+    chosen = kind.settings_type.parse(settings or {})
+    problem = Problem.read(events, horizon, **options)
+    trained = Trained.of(problem.solve(kind, chosen))
+    batches = (problem.events.fingerprint(problem.nodes.hashes),)
+    until = problem.task.until
+    return Forecaster(
+        State(problem.schema, problem.history, trained, until, problem.grain, problem.answers_from, batches)
+    )

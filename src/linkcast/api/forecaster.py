@@ -1,0 +1,127 @@
+"""A fitted model together with its history."""
+
+import os
+from pathlib import Path
+from typing import Unpack
+
+import pandas as pd
+
+from linkcast import store
+from linkcast.api.answering import ListRequest, in_sample_problem, score_pairs
+from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, as_table
+from linkcast.api.state import State
+from linkcast.api.summaries import Summary, describe_events
+from linkcast.api.updating import Update, updated
+from linkcast.data.clock import Time
+from linkcast.data.reading import EventLog, ReadOptions
+from linkcast.data.tables import Source
+from linkcast.errors import InputError
+
+Folder = str | os.PathLike[str]
+
+
+class Forecaster:
+    """Made by `linkcast.fit` or `linkcast.load`. Asking changes nothing; `update` changes it only in memory."""
+
+    def __init__(self, state: State) -> None:
+        self._state = state
+        self._revisions: dict[Path, str] = {}  # Of the folders that this model was read from or written to
+
+    def predict(
+        self,
+        k: int | str = 10,
+        *,
+        nodes: NodeList | None = None,
+        at: Time | None = None,
+        new_only: bool = False,
+        exclude: NodeList | None = None,
+        candidates: NodeList | None = None,
+        in_sample: bool = False,
+    ) -> pd.DataFrame:
+        """The likeliest partners of each source: `src, rank, dst, score, [probability], known`.
+
+        Args:
+            k: The length of each list, or "auto" for the likeliest set.
+            nodes: The sources, as ids, a data frame or a file. Default: all.
+            at: The time to forecast from. Default: just after the latest event.
+            new_only: Only destinations that the source has never had.
+            exclude, candidates: Destinations to leave out, and to choose among.
+            in_sample: Allow a time inside the training period.
+        """
+        state = self._state
+        time = state.until if at is None else state.schema.clock.tick("--at", at)
+        if time < state.answers_from and not in_sample:
+            raise InputError(f"--at {at} {in_sample_problem(state)}")
+        request = ListRequest.read(state.schema, state.history, time, k, nodes, new_only, exclude, candidates)
+        return request.answer(state.trained.model)
+
+    def score(
+        self, pairs: Source | EventLog, *, in_sample: bool = False, **options: Unpack[ColumnOptions]
+    ) -> pd.DataFrame:
+        """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
+        return score_pairs(self._state, as_table(pairs), ReadOptions(**options), in_sample)
+
+    def update(
+        self,
+        events: Source | EventLog | None = None,
+        *,
+        node_features: FeatureTables = None,
+        overlap: str | None = None,
+        **options: Unpack[SideOptions],
+    ) -> Update:
+        """Add events, late ones too, and nodes. The weights stay as they are.
+
+        Args:
+            overlap: "skip" or "keep", for rows that equal events which the model holds.
+        """
+        table, is_file = None if events is None else as_table(events), not isinstance(events, pd.DataFrame)
+        self._state, report = updated(self._state, table, ReadOptions(**options), overlap, node_features, is_file)
+        return report
+
+    def save(self, folder: Folder) -> None:
+        """Write the model and its history. An earlier model there is replaced; anything else is refused."""
+        path, self._state = Path(folder), self._state.with_parts()
+        self._revisions[path.resolve()] = store.write(path, *self._state.stored(), self._revisions.get(path.resolve()))
+
+    def info(self) -> Summary:
+        state = self._state
+        history, task, clock = state.history, state.trained.task, state.schema.clock
+        return {
+            "model": state.trained.name,
+            "horizon": task.horizon and clock.show_duration(task.horizon),
+            "trained_until": clock.show(task.until),
+            "until": clock.show(state.until),
+            "seed": task.seed,
+            "settings": dict(state.trained.settings),
+            "undirected": history.undirected,
+            "node_features": history.features.names,
+            "segments": len(history.segments),
+        } | describe_events(state.schema, [segment.events for segment in history.segments], len(history.nodes))
+
+    def __repr__(self) -> str:
+        history = self._state.history
+        return f"<Forecaster: {self._state.trained.name}, {len(history):,} events, {len(history.nodes):,} nodes>"
+
+
+def load(folder: Folder) -> Forecaster:
+    """Open a model folder. Its arrays are mapped into memory, not copied."""
+    contents = store.read(Path(folder))
+    forecaster = Forecaster(State.from_stored(contents))
+    forecaster._revisions[Path(folder).resolve()] = contents.revision
+    return forecaster
+
+
+def update(
+    folder: Folder,
+    events: Source | EventLog | None = None,
+    *,
+    node_features: FeatureTables = None,
+    overlap: str | None = None,
+    **options: Unpack[SideOptions],
+) -> Update:
+    """Load, update and save a model folder in one step, during which other writers wait."""
+    with store.locked(Path(folder)):
+        forecaster = load(folder)
+        report = forecaster.update(events, node_features=node_features, overlap=overlap, **options)
+        forecaster.save(folder)
+    return report

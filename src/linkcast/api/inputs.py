@@ -1,0 +1,80 @@
+"""Reading what users pass in: logs, lists of nodes and tables of features."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import TypedDict, Unpack
+
+import pandas as pd
+
+from linkcast.arrays import Ints
+from linkcast.data.columns import ColumnChoice
+from linkcast.data.node_tables import NodeFeatures, read_node_features, read_node_list
+from linkcast.data.nodes import Nodes
+from linkcast.data.reading import EventLog, ReadOptions, Schema, read_log
+from linkcast.data.tables import Source, Table, open_table
+from linkcast.errors import InputError
+
+NodeList = Source | Iterable[str | int]
+FeatureTables = Source | Sequence[Source] | None
+
+
+class ColumnOptions(TypedDict, total=False):
+    src: ColumnChoice
+    dst: ColumnChoice
+    time: ColumnChoice
+    time_format: str | None
+    time_unit: str | None
+
+
+class SideOptions(ColumnOptions, total=False):
+    bipartite: bool | None
+
+
+class LogOptions(SideOptions, total=False):
+    edge_features: Sequence[str]
+    label: ColumnChoice
+
+
+def read(source: Source, **options: Unpack[LogOptions]) -> EventLog:
+    """Read a log of events from a CSV file, a Parquet file or a data frame.
+
+    Args:
+        src, dst, time: Column names, or positions from 1. Usual names need no option.
+        time_format: A `strptime` pattern, for dates that can be read in two ways.
+        time_unit: The unit of times that are plain numbers: w, d, h, m, s, ms, us or ns.
+        bipartite: Whether sources and destinations are numbered separately, as users and items are.
+        edge_features, label: Further columns to keep with each event.
+    """
+    return read_log(open_table(source), ReadOptions(**options))
+
+
+def as_log(events: Source | EventLog, options: LogOptions, undirected: bool = False) -> EventLog:
+    given = ReadOptions(**options)
+    if not isinstance(events, EventLog):
+        one_space = undirected and given.bipartite is None
+        return read_log(open_table(events), replace(given, bipartite=False) if one_space else given)
+    if given != ReadOptions():
+        raise InputError(f"These events have been read already. Give {', '.join(options)} to linkcast.read instead.")
+    return events
+
+
+def as_table(events: Source | EventLog) -> Table:
+    """A log that was read on its own has its own numbering and clock, so a model reads it afresh."""
+    if not isinstance(events, EventLog):
+        return open_table(events)
+    return replace(open_table(events.to_frame()), name=events.name)
+
+
+def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int) -> tuple[Nodes, Ints]:
+    if not isinstance(listed, str | os.PathLike | pd.DataFrame):
+        listed = pd.DataFrame({"node": pd.Series(list(listed), dtype=object)})
+    return read_node_list(open_table(listed, needs_header=True), schema, nodes, side)
+
+
+def add_features(
+    tables: FeatureTables, schema: Schema, nodes: Nodes, held: NodeFeatures, may_add_columns: bool
+) -> tuple[Nodes, NodeFeatures]:
+    for source in [tables] if isinstance(tables, str | os.PathLike | pd.DataFrame) else tables or []:
+        nodes, held = read_node_features(open_table(source, needs_header=True), schema, nodes, held, may_add_columns)
+    return nodes, held

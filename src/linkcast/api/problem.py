@@ -1,0 +1,128 @@
+"""A log and what to forecast from it: the common first step of `fit`, `forecast` and `evaluate`."""
+
+import numbers
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Unpack
+
+from linkcast.api.inputs import FeatureTables, LogOptions, add_features, as_log
+from linkcast.api.summaries import describe_log, summary_lines
+from linkcast.data.clock import Duration, Time
+from linkcast.data.events import Events
+from linkcast.data.node_tables import NodeFeatures
+from linkcast.data.nodes import Nodes
+from linkcast.data.reading import EventLog, Schema
+from linkcast.data.tables import Source
+from linkcast.errors import InputError, TooLittleHistoryError, require_choice
+from linkcast.graph.history import History, choose_half_lives
+from linkcast.graph.lookups import ALWAYS
+from linkcast.models.contract import NEXT_EVENT, WINDOW, Model, Task
+from linkcast.progress import logger
+from linkcast.splits import busy_windows
+
+
+class ProblemOptions(LogOptions, total=False):
+    until: Time | None
+    undirected: bool
+    node_features: FeatureTables
+    seed: int
+    device: str
+
+
+def whole_number(option: str, value: object, least: int, most: int) -> int:
+    if isinstance(value, numbers.Integral | str) and str(value).isdecimal() and least <= int(value) <= most:
+        return int(value)
+    raise InputError(f"{option} must be a whole number from {least:,} to {most:,}, not {value!r}.")
+
+
+@dataclass(frozen=True)
+class Problem:
+    name: str
+    schema: Schema
+    nodes: Nodes
+    features: NodeFeatures
+    events: Events  # In order, and all before `task.until`
+    undirected: bool
+    task: Task
+    grain: int  # From the last event to "just after" it
+    answers_from: int  # Earlier times are inside the training period.
+
+    @classmethod
+    def read(
+        cls,
+        source: Source | EventLog,
+        horizon: Duration | None,
+        until: Time | None = None,
+        undirected: bool = False,
+        node_features: FeatureTables = None,
+        seed: int = 0,
+        device: str = "cpu",
+        **options: Unpack[LogOptions],
+    ) -> "Problem":
+        require_choice("device", device, ("cpu", "cuda", "auto"))
+        seed = whole_number("--seed", seed, 0, 2**32 - 1)
+        log = as_log(source, options, undirected)
+        if undirected and log.schema.bipartite:
+            raise InputError("A log cannot be both undirected and bipartite: two sides give each event a direction.")
+        if undirected:
+            log = replace(log, schema=replace(log.schema, bipartite=False))
+        logger.info("\n".join(summary_lines(describe_log(log))))
+        if log.schema.edge_features or log.schema.label:
+            logger.info("Edge features and labels are stored with the events. Forecasts do not use them.")
+
+        clock = log.schema.clock
+        length = None if horizon is None else clock.duration("--horizon", horizon)
+        if until is not None:
+            answers_from = end = clock.tick("--until", until)
+            whole, log = len(log), log.before(end)
+            if not len(log):
+                raise TooLittleHistoryError(f"{log.name} has no events before --until {until}.")
+            if whole > len(log):
+                logger.info(f"Leaving out {whole - len(log):,} events at or after {clock.show(end)}.")
+        grain, last = clock.grain(log.events.time, length), int(log.events.time.max())
+        if until is None:
+            answers_from, end = last + 1, last + grain
+
+        nodes, features = add_features(node_features, log.schema, log.nodes, NodeFeatures(), may_add_columns=True)
+        if len(features):
+            in_log = int((features.rows < len(log.nodes)).sum())
+            if not in_log:
+                raise InputError(f"None of the nodes with features is in {log.name}. Check their ids, and their side.")
+            logger.info(
+                f"Node features: {len(features.names):,} columns for {len(features):,} nodes, {in_log:,} in the log."
+            )
+        events, task = log.events.in_order(nodes.hashes, undirected), Task(end, length, seed, device)
+        return cls(log.name, log.schema, nodes, features, events, undirected, task, grain, answers_from)
+
+    @cached_property
+    def history(self) -> History:
+        half_lives = choose_half_lives(self.events, self.task.horizon)
+        return History(self.nodes, half_lives, self.undirected, self.features).adding(self.events)
+
+    def before(self, time: int) -> "Problem":
+        """The same problem as it stood at an earlier time."""
+        events = self.events.between(ALWAYS, time)
+        return replace(self, events=events, task=replace(self.task, until=time), answers_from=time)
+
+    def is_long_enough(self) -> bool:
+        if not len(self.events) or self.events.time[0] == self.events.time[-1]:
+            return False
+        return not self.task.horizon or bool(busy_windows(self.history, self.task.until, self.task.horizon, 1))
+
+    def too_short(self, purpose: str) -> TooLittleHistoryError:
+        clock, horizon = self.schema.clock, self.task.horizon
+        start, end = (clock.show(int(time)) for time in self.events.time[[0, -1]])
+        fix = "Give a longer log."
+        if horizon:
+            purpose += f" with a horizon of {clock.show_duration(horizon)}"
+            fix = "Give a shorter --horizon or a longer log."
+        return TooLittleHistoryError(
+            f"{self.name} has too little history {purpose}: it runs from {start} to {end}. {fix}"
+        )
+
+    def solve(self, kind: type[Model], settings: Any) -> Model:
+        if (ability := WINDOW if self.task.horizon else NEXT_EVENT) not in kind.abilities:
+            raise InputError(f"{kind.name} cannot {ability}. {'Leave out' if self.task.horizon else 'Give'} --horizon.")
+        if not self.is_long_enough():
+            raise self.too_short("to learn from")
+        return kind.fit(self.history, self.task, settings)

@@ -1,0 +1,46 @@
+"""Models by name. Each is imported when first used, so the rules never load torch."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib import import_module
+from typing import Any
+
+from linkcast.errors import require_choice
+from linkcast.models.contract import Model, Task
+from linkcast.store import Part
+
+DEFAULT_MODEL = "hybrid"
+RULES = ("recency", "popularity", "edgebank")
+MODELS = {
+    "hybrid": "hybrid.model.Hybrid",
+    "recency": "rules.Recency",
+    "popularity": "rules.Popularity",
+    "edgebank": "rules.EdgeBank",
+}
+
+
+def model_type(name: str) -> type[Model]:
+    require_choice("model", name, MODELS)
+    module, _, attribute = MODELS[name].rpartition(".")
+    found: type[Model] = getattr(import_module(f"linkcast.models.{module}"), attribute)
+    return found
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A model as it is stored. Updating or describing a folder never needs to bring it to life."""
+
+    name: str
+    task: Task
+    settings: Mapping[str, Any]
+    weights: Part
+
+    @classmethod
+    def of(cls, model: Model) -> "Trained":
+        return cls(model.name, model.task, asdict(model.settings), Part(model.weights()))
+
+    @cached_property
+    def model(self) -> Model:
+        kind = model_type(self.name)
+        return kind.restore(self.task, kind.settings_type(**self.settings), self.weights.arrays)

@@ -1,0 +1,87 @@
+"""Everything that a fitted model knows, and its form in a model folder."""
+
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from linkcast.api.registry import Trained
+from linkcast.data.clock import Clock
+from linkcast.data.events import Events
+from linkcast.data.node_tables import NodeFeatures
+from linkcast.data.nodes import Nodes
+from linkcast.data.reading import Schema
+from linkcast.graph.history import MERGE_RATIO, History
+from linkcast.graph.segment import INDEX_VERSION, Segment
+from linkcast.models.contract import Task
+from linkcast.store import Contents, Part
+
+
+@dataclass(frozen=True)
+class State:
+    schema: Schema
+    history: History
+    trained: Trained
+    until: int  # The default time of a question
+    grain: int
+    answers_from: int
+    batches: tuple[str, ...]  # Fingerprints of the batches of events that have been added
+    node_parts: tuple[Part, ...] = ()  # The first nodes, as stored so far
+    feature_part: Part | None = None
+
+    def with_parts(self) -> "State":
+        """This state with every node and feature in a part. New nodes make a new part, merged as segments are."""
+        nodes, parts = self.history.nodes, list(self.node_parts)
+        stored = sum(len(part.arrays["sides"]) for part in parts)
+        if stored < len(nodes):
+            while parts and len(parts[-1].arrays["sides"]) < MERGE_RATIO * (len(nodes) - stored):
+                stored -= len(parts.pop().arrays["sides"])
+            parts.append(Part(nodes.to_arrays(stored)))
+        feature_part = self.feature_part or Part(self.history.features.to_arrays())
+        return replace(self, node_parts=tuple(parts), feature_part=feature_part)
+
+    def stored(self) -> tuple[dict[str, Any], list[Part]]:
+        """The folder's description and parts. Call `with_parts` first."""
+        history, trained, features = self.history, self.trained, self.feature_part
+        assert features
+        segments = [segment.part for segment in history.segments]
+        description = {
+            "model": trained.name,
+            "task": asdict(trained.task),
+            "settings": dict(trained.settings),
+            "weights": trained.weights.name,
+            "schema": asdict(self.schema),
+            "until": self.until,
+            "grain": self.grain,
+            "answers_from": self.answers_from,
+            "batches": list(self.batches),
+            "undirected": history.undirected,
+            "half_lives": list(history.half_lives),
+            "index_version": INDEX_VERSION,
+            "segments": [part.name for part in segments],
+            "nodes": [part.name for part in self.node_parts],
+            "features": {
+                "part": features.name,
+                "numbers": history.features.number_names,
+                "categories": history.features.category_names,
+            },
+        }
+        return description, [trained.weights, features, *self.node_parts, *segments]
+
+    @classmethod
+    def from_stored(cls, contents: Contents) -> "State":
+        stored, parts = contents.description, contents.parts
+        schema = Schema(**stored["schema"] | {"clock": Clock(**stored["schema"]["clock"])})
+        node_parts, feature_part = tuple(parts[name] for name in stored["nodes"]), parts[stored["features"]["part"]]
+        history = History(
+            Nodes.from_arrays(bool(schema.bipartite), [part.arrays for part in node_parts]),
+            tuple(stored["half_lives"]),
+            stored["undirected"],
+            NodeFeatures(stored["features"]["numbers"], stored["features"]["categories"], **feature_part.arrays),
+        )
+        if stored["index_version"] == INDEX_VERSION:
+            history = replace(history, segments=tuple(Segment(parts[name]) for name in stored["segments"]))
+        else:
+            for name in stored["segments"]:
+                history = history.adding(Events.from_arrays(parts[name].arrays))
+        trained = Trained(stored["model"], Task(**stored["task"]), stored["settings"], parts[stored["weights"]])
+        until, grain, answers_from, batches = (stored[name] for name in ("until", "grain", "answers_from", "batches"))
+        return cls(schema, history, trained, until, grain, answers_from, tuple(batches), node_parts, feature_part)

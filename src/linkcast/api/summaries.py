@@ -1,0 +1,66 @@
+"""What a log or a model holds, as plain values and as lines of text."""
+
+import os
+from pathlib import Path
+from typing import Any, Unpack
+
+import numpy as np
+
+from linkcast.api.inputs import LogOptions, as_log
+from linkcast.data.events import Events
+from linkcast.data.reading import EventLog, Schema
+from linkcast.data.tables import Source
+
+Summary = dict[str, Any]
+
+
+def info(source: Source | EventLog, **options: Unpack[LogOptions]) -> Summary:
+    """How a log is read, or what the model in a folder is. Takes the options of `read`."""
+    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+        from linkcast.api.forecaster import load  # Numba is slow to import, and a log does not need it.
+
+        return {"name": str(source)} | load(source).info()
+    return describe_log(as_log(source, options))
+
+
+def describe_log(log: EventLog) -> Summary:
+    return {"name": log.name, "layout": log.layout} | describe_events(log.schema, [log.events], len(log.nodes))
+
+
+def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
+    is_source, is_destination = np.zeros((2, nodes), bool)
+    for part in parts:
+        is_source[part.src] = is_destination[part.dst] = True
+    return {
+        "columns": dict(zip(("src", "dst", "time"), schema.names, strict=True)),
+        "times": schema.clock.describe(),
+        "events": sum(map(len, parts)),
+        "nodes": nodes,
+        "sources": int(is_source.sum()),
+        "destinations": int(is_destination.sum()),
+        "bipartite": not (is_source & is_destination).any() if schema.bipartite is None else schema.bipartite,
+        "start": schema.clock.show(min(int(part.time.min()) for part in parts)),
+        "end": schema.clock.show(max(int(part.time.max()) for part in parts)),
+        "edge_features": schema.edge_features,
+        "label": schema.label,
+    }
+
+
+def summary_lines(summary: Summary) -> list[str]:
+    sides = "two sides" if summary["bipartite"] else "undirected" if summary.get("undirected") else "one id space"
+    lines = {
+        "model": summary.get("model"),
+        "forecasts": summary.get("model")
+        and (f"the next {summary['horizon']}" if summary["horizon"] else "the next event"),
+        "trained until": summary.get("trained_until"),
+        "answers at": summary.get("until"),
+        "columns": ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()),
+        "events": f"{summary['events']:,}",
+        "nodes": f"{summary['nodes']:,} ({summary['sources']:,} sources, {summary['destinations']:,} destinations; {sides})",
+        "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
+        "node features": f"{len(summary['node_features']):,} columns" if summary.get("node_features") else None,
+        "edge features": ", ".join(summary["edge_features"]) or None,
+        "label": summary["label"],
+    }
+    title = f"{summary['name']} ({summary.get('layout', 'model')})"
+    return [title, *(f"  {name:<14}{value}" for name, value in lines.items() if value is not None)]

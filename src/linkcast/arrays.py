@@ -1,0 +1,30 @@
+"""Array types and small array helpers that every layer uses."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.floating[Any]]
+Bools = NDArray[np.bool_]
+Arrays = dict[str, NDArray[Any]]
+
+
+def run_starts(*columns: NDArray[Any]) -> Ints:
+    """Where each run of equal rows begins, followed by the number of rows."""
+    is_start = np.zeros(len(columns[0]) + 1, bool)
+    is_start[[0, -1]] = True
+    for column in columns:
+        is_start[1:-1] |= column[1:] != column[:-1]
+    return np.flatnonzero(is_start)
+
+
+def places_in_runs(starts: Ints) -> Ints:
+    """The place of each row within its run, from 0."""
+    return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
+
+
+def sample_in_order(count: int, most: int, rng: np.random.Generator) -> Ints:
+    """Up to `most` of the positions below `count`, ascending."""
+    return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

@@ -1,0 +1,175 @@
+"""The commands. Heavy modules are imported inside them, so that `--help` is quick."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Exit, Option, Typer
+
+import linkcast
+from linkcast.cli import terminal
+from linkcast.cli.options import (
+    MODEL_HELP,
+    AsJson,
+    Columns,
+    EventsArgument,
+    Features,
+    InSample,
+    ModelArgument,
+    OneModel,
+    Output,
+    Sides,
+    TopLists,
+    Training,
+    text,
+    with_options,
+)
+
+app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"linkcast {version('linkcast')}")
+        raise Exit
+
+
+@app.callback()
+def root(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Forecast who meets whom next from a log of events."""
+
+
+@app.command()
+@with_options(Columns, Sides, Training, Features, OneModel, TopLists)
+def forecast(
+    events: EventsArgument,
+    output: Output = None,
+    backtest: Annotated[bool, Option(help="Measure on the end of the log too, beside the simple rules.")] = True,
+    **options: Any,
+) -> None:
+    """Fit, backtest and forecast in one go."""
+    from linkcast.cli import results
+
+    results.check(output, events, *options.values())
+    result = linkcast.forecast(events, backtest=backtest, **options)
+    if "backtest" in result.attrs:
+        results.show_figures(result.attrs["backtest"], result.attrs["protocol"], sys.stderr)
+    results.deliver(result, output)
+
+
+@app.command()
+@with_options(Columns, Sides, Training, Features, OneModel)
+def fit(
+    events: EventsArgument,
+    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
+    **options: Any,
+) -> None:
+    """Train a model, and save it with its history."""
+    from linkcast import store
+
+    store.check_writable(output)
+    linkcast.fit(events, **options).save(output)
+    terminal.note(f"Wrote the model {output}.")
+
+
+@app.command()
+@with_options(TopLists)
+def predict(
+    folder: ModelArgument,
+    output: Output = None,
+    at: Annotated[str | None, text("--at", "T", "The time to forecast from. Default: after the latest event.")] = None,
+    in_sample: InSample = False,
+    **options: Any,
+) -> None:
+    """List the likeliest partners of each source."""
+    from linkcast.cli import results
+
+    results.check(output, *options.values())
+    results.deliver(linkcast.load(folder).predict(at=at, in_sample=in_sample, **options), output)
+
+
+@app.command()
+@with_options(Columns)
+def score(
+    folder: ModelArgument,
+    pairs: Annotated[Path, Argument(metavar="PAIRS", help="Rows of src,dst and, if you like, time.")],
+    output: Output = None,
+    in_sample: InSample = False,
+    **options: Any,
+) -> None:
+    """Score pairs, each as of its own time."""
+    from linkcast.cli import results
+
+    results.check(output, pairs)
+    results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)
+
+
+@app.command()
+@with_options(Columns, Sides, Features)
+def update(
+    folder: ModelArgument,
+    events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New or late events.")] = None,
+    overlap: Annotated[str | None, text("--overlap", "skip|keep", "For rows that equal stored events.")] = None,
+    **options: Any,
+) -> None:
+    """Add events and nodes to a model, without training."""
+    if events is None and not options:
+        raise linkcast.InputError("Give a file of events, or --node-features.")
+    terminal.note(str(linkcast.update(folder, events, overlap=overlap, **options)))
+
+
+@app.command()
+@with_options(Columns, Sides, Training, Features)
+def evaluate(
+    events: EventsArgument,
+    output: Output = None,
+    as_json: AsJson = False,
+    models: Annotated[list[str] | None, text("--model", "NAME", f"{MODEL_HELP} Repeatable.")] = None,
+    k: Annotated[int, Option("-k", metavar="N", help="List length.")] = 10,
+    split: Annotated[
+        str | None, text("--split", "SPLIT", "Shares of the events (70/15/15); with a horizon, the number of windows.")
+    ] = None,
+    negatives: Annotated[
+        list[str] | None,
+        text("--negatives", "KIND", "all, random, historical or inductive. Repeatable; default: each."),
+    ] = None,
+    validation: Annotated[bool, Option("--validation", help="Measure on the part before the test part.")] = False,
+    queries: Annotated[int | None, text("--queries", "N", "The most sources, or events, to rank.")] = None,
+    **options: Any,
+) -> None:
+    """Backtest models beside the simple rules."""
+    from linkcast.cli import results
+
+    results.check(output, events, *options.values())
+    if models:
+        options["models"] = models
+    figures = linkcast.evaluate(
+        events, k=k, split=split, negatives=negatives or (), validation=validation, queries=queries, **options
+    )
+    results.deliver_figures(figures, output, as_json)
+
+
+@app.command()
+@with_options(Columns, Sides)
+def info(source: Annotated[Path, Argument(metavar="EVENTS_OR_MODEL")], as_json: AsJson = False, **options: Any) -> None:
+    """Show how a file is read, or what a model is."""
+    from linkcast.api.summaries import summary_lines
+
+    summary = linkcast.info(source, **options)
+    print(json.dumps(summary) if as_json else terminal.printable("\n".join(summary_lines(summary))))
+
+
+def main() -> None:
+    try:
+        with terminal.reporting():
+            app(prog_name="linkcast")
+    except linkcast.LinkcastError as error:
+        terminal.note(f"Error: {error}")
+        sys.exit(2)

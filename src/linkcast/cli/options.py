@@ -1,0 +1,97 @@
+"""Options that several commands share, each declared once. Their names are those of the Python interface."""
+
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+Command = Callable[..., None]
+
+EventsArgument = Annotated[Path, Argument(metavar="EVENTS", help="A CSV or Parquet file, a row for each event.")]
+ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `linkcast fit`.")]
+Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write .csv, .parquet, .jsonl or .xlsx.")]
+InSample = Annotated[bool, Option("--in-sample", help="Allow times inside the training period.")]
+AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
+MODEL_HELP = "hybrid (the default), recency, popularity or edgebank."
+
+
+def text(flag: str, metavar: str, help: str) -> Any:
+    return Option(flag, metavar=metavar, help=help, show_default=False)
+
+
+@dataclass
+class Columns:
+    src: Annotated[str | None, text("--src", "COLUMN", "The source: a name, or a position from 1.")] = None
+    dst: Annotated[str | None, text("--dst", "COLUMN", "The destination.")] = None
+    time: Annotated[str | None, text("--time", "COLUMN", "The time. Usual names need no option.")] = None
+    time_format: Annotated[str | None, text("--time-format", "PATTERN", "For unclear dates, such as %d/%m/%Y.")] = None
+    time_unit: Annotated[str | None, text("--time-unit", "UNIT", "For plain numbers: w d h m s ms us ns.")] = None
+
+
+@dataclass
+class Sides:
+    bipartite: Annotated[
+        bool | None,
+        Option("--bipartite/--no-bipartite", help="Whether source 7 and destination 7 differ.", show_default=False),
+    ] = None
+
+
+@dataclass
+class Features:
+    node_features: Annotated[
+        list[Path] | None, text("--node-features", "FILE", "A row of features for each node. Repeatable.")
+    ] = None
+
+
+@dataclass
+class Training:
+    horizon: Annotated[
+        str | None, text("--horizon", "H", "The window to forecast, such as 7d. Without it, the next event.")
+    ] = None
+    until: Annotated[str | None, text("--until", "T", "Use only events before T.")] = None
+    undirected: Annotated[bool, Option("--undirected", help="The order of the two ends means nothing.")] = False
+    edge_features: Annotated[str | None, text("--edge-features", "A,B", "Columns of numbers to store.")] = None
+    label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to store.")] = None
+    settings: Annotated[list[str] | None, text("--set", "KEY=VALUE", "A model setting. Repeatable.")] = None
+    seed: Annotated[int | None, text("--seed", "N", "Default: 0.")] = None
+    device: Annotated[str | None, text("--device", "NAME", "For training: cpu (the default), cuda or auto.")] = None
+
+
+@dataclass
+class OneModel:
+    model: Annotated[str | None, text("--model", "NAME", MODEL_HELP)] = None
+
+
+@dataclass
+class TopLists:
+    k: Annotated[str | None, text("-k", "N|auto", "List length (default 10), or the likeliest set.")] = None
+    nodes: Annotated[Path | None, text("--nodes", "FILE", "The sources, in a column `node`. Default: all.")] = None
+    new_only: Annotated[bool, Option("--new-only", help="Only destinations that the source never had.")] = False
+    exclude: Annotated[Path | None, text("--exclude", "FILE", "Destinations to leave out.")] = None
+    candidates: Annotated[Path | None, text("--candidates", "FILE", "Destinations to choose among.")] = None
+
+
+def with_options(*groups: type) -> Callable[[Command], Command]:
+    """Give a command the options of these groups. Those that the user set arrive in its `**options`."""
+
+    def decorate(command: Command) -> Command:
+        own = [p for p in inspect.signature(command).parameters.values() if p.kind is not p.VAR_KEYWORD]
+        shared = [p for group in groups for p in inspect.signature(group).parameters.values()]
+
+        def run(**values: Any) -> None:
+            unset = {p.name for p in shared if values[p.name] is None or values[p.name] == []}
+            command(**{name: _parsed(name, value) for name, value in values.items() if name not in unset})
+
+        run.__name__, run.__doc__ = command.__name__, command.__doc__
+        run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
+        run.__signature__ = inspect.Signature(own + shared)  # type: ignore[attr-defined]
+        return run
+
+    return decorate
+
+
+def _parsed(name: str, value: Any) -> Any:
+    return dict(pair.partition("=")[::2] for pair in value) if name == "settings" else value

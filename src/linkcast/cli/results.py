@@ -1,0 +1,74 @@
+"""Results: to a file, as CSV to a pipe, or as a short table to a terminal."""
+
+import json
+import sys
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TextIO
+
+import pandas as pd
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from linkcast.cli.terminal import note, printable
+from linkcast.data.export import check_result_path, write_csv, write_result
+
+_ROWS_SHOWN = 20
+
+
+def check(output: Path | None, *arguments: object) -> None:
+    if output:
+        values = [value for argument in arguments for value in (argument if isinstance(argument, list) else [argument])]
+        check_result_path(output, [value for value in values if isinstance(value, Path)])
+
+
+def deliver(frame: pd.DataFrame, output: Path | None) -> None:
+    if output:
+        write_result(frame, output)
+        note(f"Wrote {len(frame):,} rows to {output}.")
+    elif sys.stdout.isatty():
+        table = Table(*frame.columns, box=box.SIMPLE_HEAD)
+        for row in frame.head(_ROWS_SHOWN).to_dict("records"):
+            cells = (f"{value:.4f}" if name in ("score", "probability") else str(value) for name, value in row.items())
+            table.add_row(*(Text(printable(cell)) for cell in cells))
+        Console().print(table)
+        if len(frame) > _ROWS_SHOWN:
+            note(f"{_ROWS_SHOWN} of {len(frame):,} rows. Give -o FILE to write them all.")
+    else:
+        write_csv(frame, sys.stdout.buffer)
+        sys.stdout.flush()
+
+
+def deliver_figures(figures: pd.DataFrame, output: Path | None, as_json: bool) -> None:
+    protocol = figures.attrs["protocol"]
+    if as_json:
+        print(json.dumps({**protocol, "figures": json.loads(figures.to_json(orient="records"))}))
+    else:
+        show_figures(figures.to_dict("records"), protocol, sys.stdout if sys.stdout.isatty() else sys.stderr)
+    if output or not (as_json or sys.stdout.isatty()):
+        deliver(figures, output)
+
+
+def show_figures(figures: Sequence[Mapping[Hashable, Any]], protocol: Mapping[str, Any], file: TextIO) -> None:
+    """A block for each subset, with a row for each measure and a column for each model."""
+    models = list(dict.fromkeys(figure["model"] for figure in figures))
+    blocks: dict[str, dict[str, list[str]]] = {}
+    for figure in figures:
+        measure = figure["metric"] + ("" if figure["negatives"] == "all" else f" {figure['negatives']}")
+        row = blocks.setdefault(figure["subset"], {}).setdefault(
+            measure.replace("_error", ""), [f"{figure['cases']:,}"]
+        )
+        margin = (figure["high"] - figure["low"]) / 2
+        row.append(f"{figure['value']:.3f}" + ("" if pd.isna(margin) else f" ±{margin:.3f}".replace("±0", "±")))
+    table = Table("", "cases", *models, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for subset, rows in blocks.items():
+        if len(blocks) > 1:
+            table.add_row(Text(subset.upper(), style="bold"))
+        for measure, cells in rows.items():
+            table.add_row(measure, *cells)
+    console = Console(file=file, highlight=False, width=None if file.isatty() else 200)
+    console.print(f"\nBacktest from {protocol['start']} to {protocol['end']},")
+    console.print(f"trained until {protocol['trained_until']}; ± is half a 95% interval.\n")
+    console.print(table, "")

@@ -1,0 +1,1 @@
+"""Reading and writing users' tables: ids, times, events and node features."""

@@ -1,0 +1,80 @@
+"""Dates written as text. Day-first and month-first are told apart by the values, never by a guess."""
+
+import re
+from itertools import product
+
+import numpy as np
+import pandas as pd
+
+from linkcast.data.tables import Column
+
+ISO = "ISO8601"
+
+_YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}|$)|\d{8}T")
+_NUMERIC_DAYS = [
+    f"{a}{mark}{b}{mark}{year}" for a, b in (("%d", "%m"), ("%m", "%d")) for mark in "/-." for year in ("%Y", "%y")
+]
+_NAMED_DAYS = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"]
+_YEAR_FIRST_DAYS = ["%Y-%m-%d", "%Y/%m/%d"]
+_HOURS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p"]
+_TIMES_OF_DAY = ["", *(f"{gap}{hours}{zone}" for gap, hours, zone in product((" ", ", "), _HOURS, ("", "%z", " %z")))]
+_FIX = 'Mend it, or give the pattern, as in --time-format "%d/%m/%Y %H:%M".'
+
+
+def parse_dates(column: Column, given: str | None, remembered: str | None) -> tuple[pd.DatetimeIndex, str]:
+    """The column's distinct values in UTC, and their format. A remembered format settles the order of day and month."""
+    text = pd.Index(column.text().to_pandas()).str.removesuffix(" UTC")
+    if given:
+        try:
+            return _complete(column, _parse(text, given), f"does not fit the time format {given!r}."), given
+        except (ValueError, re.error) as error:
+            raise column.error(0, f"cannot be read with the time format {given!r}: {error}") from None
+    if remembered and remembered != ISO and not (dates := _parse(text, remembered)).hasnans:
+        return dates, remembered
+    if _YEAR_FIRST.match(text[0]) and not _parse(text[:1], ISO).hasnans:
+        return _complete(column, _parse(text, ISO), f"is not a date like the first, {text[0]!r}. {_FIX}"), ISO
+
+    days = _NUMERIC_DAYS + _NAMED_DAYS + _YEAR_FIRST_DAYS
+    if remembered and remembered.startswith(("%d", "%m")):
+        days = [day for day in days if day not in _NUMERIC_DAYS or day[:2] == remembered[:2]]
+    readings = sorted(filter(None, (_read_as(text, day) for day in days)), key=lambda found: np.sum(found[0].isna()))
+    if not readings:
+        earlier = f" like those the model was fitted on ({remembered})" if remembered else ""
+        raise column.error(0, f"is not a number or a date{earlier}. {_FIX}")
+    dates, pattern = readings[0]
+    _complete(column, dates, f"is not a date like the others ({pattern}). {_FIX}")
+    for rival, rival_pattern in readings[1:]:
+        if not rival.hasnans and (differs := rival != dates).any():
+            raise column.error(
+                int(differs.argmax()),
+                f'could be day-first or month-first. Give --time-format "{pattern}" or "{rival_pattern}".',
+            )
+    return dates, pattern
+
+
+def _parse(text: "pd.Index[str]", pattern: str) -> pd.DatetimeIndex:
+    # pandas reads "now" and "today" as the present moment under any format.
+    return pd.to_datetime(text.where(~text.isin(["now", "today"])), format=pattern, utc=True, errors="coerce")
+
+
+def _read_as(text: "pd.Index[str]", day: str) -> tuple[pd.DatetimeIndex, str] | None:
+    """Read with one spelling of the day. The time of day may vary: spreadsheets leave out midnight and zero seconds."""
+    dates = np.full(len(text), np.datetime64("NaT"), "datetime64[us]")
+    patterns = []
+    while (unread := np.flatnonzero(np.isnat(dates))).size:
+        example = text[unread[:1]]
+        times = _TIMES_OF_DAY[1:] if ":" in example[0] else [""]
+        pattern = next((day + time for time in times if not _parse(example, day + time).hasnans), None)
+        if pattern is None:
+            break
+        parsed = _parse(text[unread], pattern).tz_localize(None).to_numpy()
+        dates = dates.astype(np.promote_types(dates.dtype, parsed.dtype))
+        dates[unread] = parsed
+        patterns.append(pattern)
+    return (pd.DatetimeIndex(dates, tz="UTC"), patterns[0]) if patterns else None
+
+
+def _complete(column: Column, dates: pd.DatetimeIndex, problem: str) -> pd.DatetimeIndex:
+    if dates.hasnans:
+        raise column.error(int(dates.isna().argmax()), problem)
+    return dates

@@ -1,0 +1,60 @@
+"""Events as parallel columns of integers."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields, replace
+
+import numpy as np
+import xxhash
+
+from linkcast.arrays import Arrays, Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Events:
+    src: Ints  # int32 node numbers
+    dst: Ints
+    time: Ints  # int64 ticks
+    labels: Ints  # int32, one column or none; -1 where an event has no label
+    features: Floats  # float32, one column for each edge feature
+
+    def __len__(self) -> int:
+        return len(self.time)
+
+    def __getitem__(self, rows: Ints | Bools | slice) -> "Events":
+        return Events(**{name: column[rows] for name, column in self.to_arrays().items()})
+
+    def to_arrays(self) -> Arrays:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def from_arrays(cls, arrays: Arrays) -> "Events":
+        return cls(**{field.name: arrays[field.name] for field in fields(cls)})
+
+    @classmethod
+    def joined(cls, parts: Sequence["Events"]) -> "Events":
+        return cls(
+            **{field.name: np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)}
+        )
+
+    def between(self, start: int, end: int) -> "Events":
+        """The events of `[start, end)`. They must be in order."""
+        return self[slice(*np.searchsorted(self.time, [start, end]))]
+
+    def in_order(self, hashes: Ints, undirected: bool = False) -> "Events":
+        """Sorted by time, then by the ids' hashes, so that neither row order nor node numbers leave a trace."""
+        events = self
+        if undirected:
+            turn = hashes[self.src] > hashes[self.dst]
+            events = replace(self, src=np.where(turn, self.dst, self.src), dst=np.where(turn, self.src, self.dst))
+        order = np.argsort(events.time, kind="stable")
+        same = events.time[order[1:]] == events.time[order[:-1]]
+        places = np.flatnonzero(np.append(same, False) | np.append(False, same))
+        if len(places):
+            tied = events[order[places]]
+            keys = (*tied.features.T, hashes[tied.dst], hashes[tied.src], tied.time)
+            order[places] = order[places][np.lexsort(keys)]
+        return events[order]
+
+    def fingerprint(self, hashes: Ints) -> str:
+        """Equal for two ordered batches of the same meetings."""
+        return xxhash.xxh3_128_hexdigest(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)

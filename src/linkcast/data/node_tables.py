@@ -1,0 +1,142 @@
+"""Tables with a row for each node: lists of nodes, and their features."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow.compute as pc
+
+from linkcast.arrays import Arrays, Bools, Floats, Ints
+from linkcast.data import columns
+from linkcast.data.nodes import DESTINATION, SOURCE, Nodes, stable_hashes
+from linkcast.data.reading import Schema, number_ids
+from linkcast.data.tables import Table
+from linkcast.errors import InputError
+
+MOST_FEATURE_COLUMNS = 4096
+
+_SIDE_WORDS = {"src": SOURCE, "source": SOURCE, "dst": DESTINATION, "destination": DESTINATION}
+
+
+@dataclass(frozen=True)
+class NodeFeatures:
+    """Features as the user gave them, a row for each node in `rows`. They have no time: they hold at every `t`."""
+
+    number_names: list[str] = field(default_factory=list)
+    category_names: list[str] = field(default_factory=list)
+    rows: Ints = field(default_factory=lambda: np.empty(0, np.int32))
+    numbers: Floats = field(default_factory=lambda: np.empty((0, 0), np.float32))  # NaN where absent
+    categories: Ints = field(default_factory=lambda: np.empty((0, 0), np.int64))  # Hashes of the values; 0 where absent
+    offered: Bools = field(default_factory=lambda: np.empty(0, bool))  # Whether it was listed as a destination
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def names(self) -> list[str]:
+        return self.number_names + self.category_names
+
+    def to_arrays(self) -> Arrays:
+        return {"rows": self.rows, "numbers": self.numbers, "categories": self.categories, "offered": self.offered}
+
+    def overlaid(self, newer: "NodeFeatures") -> "NodeFeatures":
+        """These features with `newer` written over them, cell by cell."""
+        number_names = list(dict.fromkeys(self.number_names + newer.number_names))
+        category_names = list(dict.fromkeys(self.category_names + newer.category_names))
+        rows = np.union1d(self.rows, newer.rows)
+        numbers = np.full((len(rows), len(number_names)), np.nan, np.float32)
+        categories = np.zeros((len(rows), len(category_names)), np.int64)
+        offered = np.isin(rows, np.append(self.rows[self.offered], newer.rows[newer.offered]))
+        for part in (self, newer):
+            places = np.searchsorted(rows, part.rows)[:, None]
+            numbers[places, [number_names.index(name) for name in part.number_names]] = part.numbers
+            categories[places, [category_names.index(name) for name in part.category_names]] = part.categories
+        return NodeFeatures(number_names, category_names, rows, numbers, categories, offered)
+
+
+def read_node_list(table: Table, schema: Schema, nodes: Nodes, side: int) -> tuple[Nodes, Ints]:
+    """The distinct nodes that a table lists, in its order, which must all be on `side` if there are two spaces."""
+    key, key_side = _find_key(table, schema, side)
+    nodes, numbers, _ = _number_rows(table, nodes, key, key_side)
+    if nodes.two_spaces and (wrong := nodes.sides[numbers] != side).any():
+        wanted = ("sources", "destinations")[side]
+        raise InputError(f"{table.place(int(wrong.argmax()), table.names[key])}: this list takes only {wanted}.")
+    return nodes, numbers[np.sort(np.unique(numbers, return_index=True)[1])]
+
+
+def read_node_features(
+    table: Table, schema: Schema, nodes: Nodes, held: NodeFeatures, may_add_columns: bool
+) -> tuple[Nodes, NodeFeatures]:
+    """Add a table to the features `held`. A column holds categories unless all its values are numbers."""
+    if len(table.names) > MOST_FEATURE_COLUMNS:
+        raise InputError(f"{table.name} has {len(table.names):,} columns; the limit is {MOST_FEATURE_COLUMNS:,}.")
+    key, side = _find_key(table, schema, SOURCE)
+    nodes, rows, side_place = _number_rows(table, nodes, key, side)
+    numbers: dict[str, Floats] = {}
+    categories: dict[str, Ints] = {}
+    for place, name in enumerate(table.names):
+        if place in (key, side_place) or not name:  # A column with no name is a saved index.
+            continue
+        if name not in held.names and not may_add_columns:
+            raise InputError(f"{table.name}: the model was fitted without the node feature {name!r}. Fit it again.")
+        column = table.column(place)
+        is_numeric = pc.all(column.is_number_or_blank(), min_count=0).as_py() and not columns.names_an_id(name)
+        if name in held.number_names or (is_numeric and name not in held.category_names):
+            numbers[name] = column.numbers()
+        else:
+            categories[name] = np.append(stable_hashes(column.text()), 0)[column.codes]
+    if not (numbers or categories):
+        raise InputError(f"{table.name} has no feature columns beside its key. {columns.listing(table)}")
+
+    added = NodeFeatures(
+        list(numbers),
+        list(categories),
+        rows,
+        np.array(list(numbers.values()), np.float32).reshape(len(numbers), len(rows)).T,
+        np.array(list(categories.values()), np.int64).reshape(len(categories), len(rows)).T,
+        nodes.sides[rows] == DESTINATION if nodes.two_spaces else np.full(len(rows), side == DESTINATION),
+    )
+    _refuse_conflicts(table, key, added)
+    return nodes, held.overlaid(added)
+
+
+def _find_key(table: Table, schema: Schema, side: int) -> tuple[int, int]:
+    """The column of ids, and the side that its name gives."""
+    if (place := columns.find_named(table, "node")) is not None:
+        return place, side
+    for named_side in (side, 1 - side):
+        for name in (schema.names[named_side], ("src", "dst")[named_side]):
+            if (place := columns.find_named(table, name)) is not None:
+                return place, named_side
+    raise InputError(
+        f"{table.name} needs a column of ids named 'node', {schema.names[0]!r} or {schema.names[1]!r}. "
+        f"{columns.listing(table)}"
+    )
+
+
+def _number_rows(table: Table, nodes: Nodes, key: int, side: int) -> tuple[Nodes, Ints, int | None]:
+    ids = table.column(key).complete()
+    side_place = columns.find_named(table, "side") if nodes.two_spaces else None
+    if side_place is None:
+        return *number_ids(nodes, ids, side), None
+    column = table.column(side_place).complete()
+    sides = [_SIDE_WORDS.get(word.casefold(), -1) for word in column.text().to_pylist()]
+    if -1 in sides:
+        raise column.error(sides.index(-1), "is not a side. Write src or dst.")
+    numbers = np.empty(len(table), np.int32)
+    for side in (SOURCE, DESTINATION):
+        on_side = np.array(sides)[column.codes] == side
+        values, codes = np.unique(ids.codes[on_side], return_inverse=True)
+        nodes, found = nodes.including(ids.text().take(values), side)
+        numbers[on_side] = found[codes]
+    return nodes, numbers, side_place
+
+
+def _refuse_conflicts(table: Table, key: int, added: NodeFeatures) -> None:
+    order = np.argsort(added.rows, kind="stable")
+    again = added.rows[order[1:]] == added.rows[order[:-1]]
+    first, second = order[:-1][again], order[1:][again]
+    differs = ~np.isclose(added.numbers[first], added.numbers[second], 0, 0, equal_nan=True).all(axis=1)
+    differs |= (added.categories[first] != added.categories[second]).any(axis=1)
+    if differs.any():
+        place = table.place(int(second[differs].min()), table.names[key])
+        raise InputError(f"{place}: this node is listed earlier with other features. Keep one row for each node.")

@@ -1,0 +1,172 @@
+"""From a table to events, and the record of how it was read."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linkcast.arrays import Floats, Ints
+from linkcast.data import columns
+from linkcast.data.clock import Clock
+from linkcast.data.columns import ColumnChoice
+from linkcast.data.events import Events
+from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
+from linkcast.data.tables import Column, Table
+from linkcast.errors import InputError
+
+OVERLAP_QUESTION = (
+    "Give --bipartite if the two columns name different things, such as users and items, "
+    "or --no-bipartite if the same id is the same node."
+)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """What the user said about a table of events."""
+
+    src: ColumnChoice = None
+    dst: ColumnChoice = None
+    time: ColumnChoice = None
+    time_format: str | None = None
+    time_unit: str | None = None
+    bipartite: bool | None = None
+    edge_features: Sequence[str] = ()
+    label: ColumnChoice = None
+
+    def __post_init__(self) -> None:
+        if isinstance(self.edge_features, str):
+            object.__setattr__(self, "edge_features", [name.strip() for name in self.edge_features.split(",")])
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How a log was read. A model keeps it, to read later files in the same way."""
+
+    names: list[str]  # Of the source, destination and time columns.
+    positions: list[int]
+    clock: Clock
+    bipartite: bool | None  # None while neither the user, the names nor an overlap has settled it.
+    integer_ids: list[bool]  # For each side, whether the ids came from a column of integers.
+    edge_features: list[str] = field(default_factory=list)
+    label: str | None = None
+    classes: list[str] = field(default_factory=list)
+
+    def ids(self, nodes: Nodes, numbers: Ints, side: int) -> "pd.Series[Any]":
+        """Nodes under the user's ids: integers if they came as integers and all still are, and otherwise text."""
+        text = nodes.ids.take(numbers)
+        if all(self.integer_ids) if self.bipartite is False else self.integer_ids[side]:
+            with suppress(pa.ArrowInvalid):
+                if (integers := text.cast(pa.int64())).cast(text.type).equals(text):
+                    return pd.Series(integers.to_numpy())
+        return pd.Series(text, dtype="str")
+
+
+@dataclass(frozen=True, repr=False)
+class EventLog:
+    """A table of events, checked and numbered, in the order of its rows."""
+
+    name: str
+    layout: str
+    schema: Schema
+    nodes: Nodes
+    events: Events
+
+    def __len__(self) -> int:
+        return len(self.events)
+
+    def __repr__(self) -> str:
+        return f"<EventLog of {len(self):,} events and {len(self.nodes):,} nodes from {self.name}>"
+
+    def before(self, time: int) -> "EventLog":
+        """The log as it stood at a time, without the nodes that came later."""
+        events = self.events[self.events.time < time]
+        kept, numbers = np.unique(np.stack([events.src, events.dst]), return_inverse=True)
+        src, dst = numbers.astype(np.int32)
+        return replace(self, nodes=self.nodes.take(kept), events=replace(events, src=src, dst=dst))
+
+    def to_frame(self) -> pd.DataFrame:
+        """The events as they were understood: `src, dst, time`, then any edge features and label."""
+        schema, events = self.schema, self.events
+        frame = {
+            "src": schema.ids(self.nodes, events.src, SOURCE),
+            "dst": schema.ids(self.nodes, events.dst, DESTINATION),
+            "time": schema.clock.values(events.time),
+            **dict(zip(schema.edge_features, events.features.T, strict=True)),
+        }
+        if schema.label:
+            frame[schema.label] = pd.Categorical.from_codes(events.labels[:, 0], pd.Index(schema.classes))
+        return pd.DataFrame(frame)
+
+
+def read_log(table: Table, options: ReadOptions) -> EventLog:
+    if not len(table):
+        raise InputError(f"{table.name} holds no events.")
+    places = columns.find_event_columns(table, (options.src, options.dst, options.time))
+    src, dst, time = (table.column(place).complete() for place in places)
+    clock, ticks = Clock.read(time, options.time_format, options.time_unit)
+
+    bipartite = options.bipartite
+    if bipartite is None:
+        bipartite = columns.two_spaces_by_name(table, places[0], places[1])
+    if bipartite is None and (shared := pc.index(pc.is_in(dst.text(), src.text()), True).as_py()) >= 0:
+        raise dst.error(shared, f"is also in column {src.name!r}. {OVERLAP_QUESTION}")
+
+    features = [columns.find_chosen(table, name, "--edge-features") for name in options.edge_features]
+    label = None if options.label is None else columns.find_chosen(table, options.label, "--label")
+    if label in features:
+        raise InputError("The --label column cannot be an edge feature too: a label is never an input.")
+    schema = Schema(
+        [table.names[place] for place in places],
+        places,
+        clock,
+        bipartite,
+        [pa.types.is_integer(column.values.type) for column in (src, dst)],
+        [table.names[place] for place in features],
+        None if label is None else table.names[label],
+    )
+    return _number(table, schema, Nodes(bool(bipartite)), (src, dst), ticks, features, label)
+
+
+def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) -> EventLog:
+    """Read further events of a log. The result's nodes begin with `nodes`."""
+    places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, schema.positions)
+    src, dst, time = (table.column(place).complete() for place in places)
+    ticks = schema.clock.ticks(time, options.time_format, options.time_unit)
+    features = [columns.find_chosen(table, name, "the model's edge features") for name in schema.edge_features]
+    label = columns.find_named(table, schema.label) if schema.label else None
+    return _number(table, schema, nodes, (src, dst), ticks, features, label)
+
+
+def number_ids(nodes: Nodes, column: Column, side: int) -> tuple[Nodes, Ints]:
+    """The node number of each row of a column of ids, and the nodes with any new ids added."""
+    nodes, numbers = nodes.including(column.text(), side)
+    return nodes, numbers[column.codes]
+
+
+def _number(
+    table: Table,
+    schema: Schema,
+    nodes: Nodes,
+    ends: tuple[Column, Column],
+    ticks: Ints,
+    feature_places: list[int],
+    label_place: int | None,
+) -> EventLog:
+    nodes, src = number_ids(nodes, ends[0], SOURCE)
+    nodes, dst = number_ids(nodes, ends[1], DESTINATION)
+    features: Floats = np.empty((len(table), len(feature_places)), np.float32)
+    for number, place in enumerate(feature_places):
+        features[:, number] = table.column(place).numbers()
+    labels = np.full((len(table), int(schema.label is not None)), -1, np.int32)
+    if label_place is not None:
+        column = table.column(label_place)
+        classes = schema.classes + sorted(set(column.text().to_pylist()) - set(schema.classes))
+        codes = pc.index_in(column.text(), pa.array(classes, pa.large_string())).to_numpy()
+        labels[:, 0] = np.append(codes, -1)[column.codes]
+        schema = replace(schema, classes=classes)
+    return EventLog(table.name, table.layout, schema, nodes, Events(src, dst, ticks, labels, features))

@@ -1,0 +1,1 @@
+"""Backtests of fitted models on the later part of a log."""

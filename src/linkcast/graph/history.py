@@ -1,0 +1,197 @@
+"""Everything that has happened, and what was true of it strictly before any time."""
+
+import math
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from linkcast.arrays import Bools, Floats, Ints
+from linkcast.data.events import Events
+from linkcast.data.node_tables import NodeFeatures
+from linkcast.data.nodes import Nodes
+from linkcast.graph.lists import Lists, as_int64
+from linkcast.graph.lookups import ALWAYS, NEVER, Graph, node_spans, pair_spans
+from linkcast.graph.segment import RECEIVED, SCALES, SENT, Segment
+
+MERGE_RATIO = 4  # Each segment is at least this many times the size of the next, so there are few of them.
+
+
+class Spans(NamedTuple):
+    events: Ints
+    first: Ints  # NEVER where there are no events
+    last: Ints  # ALWAYS where there are no events
+
+
+def choose_half_lives(events: Events, horizon: int | None) -> tuple[float, ...]:
+    """From a quarter of the horizon, or a short gap between one source's events, up to half the log's span."""
+    span = max(float(events.time[-1] - events.time[0]), 1.0)
+    if horizon:
+        shortest = horizon / 4
+    else:
+        order = np.argsort(events.src, kind="stable")
+        gaps = np.diff(events.time[order])[np.diff(events.src[order]) == 0]
+        shortest = float(np.quantile(gaps[gaps > 0], 0.25)) if gaps.any() else span / len(events)
+    return tuple(np.geomspace(shortest, max(span / 2, 64 * shortest), SCALES).tolist())
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    """Immutable: adding events makes a new history that shares the old segments."""
+
+    nodes: Nodes
+    half_lives: tuple[float, ...]
+    undirected: bool = False
+    features: NodeFeatures = field(default_factory=NodeFeatures)
+    segments: tuple[Segment, ...] = ()
+
+    def __len__(self) -> int:
+        return sum(len(segment.events) for segment in self.segments)
+
+    def adding(self, events: Events) -> "History":
+        """This history with more events, of any time. They must be `in_order`."""
+        if not len(events):
+            return self
+        kept, merged = list(self.segments), [events]
+        while kept and len(kept[-1].events) < MERGE_RATIO * sum(map(len, merged)):
+            merged.append(kept.pop().events)
+        return replace(self, segments=(*kept, Segment.build(self._merge(merged), self.rates, self.undirected)))
+
+    def with_nodes(self, nodes: Nodes) -> "History":
+        """This history with more nodes, which have no events."""
+        return self if nodes is self.nodes else replace(self, nodes=nodes)
+
+    def events(self, start: int = ALWAYS, end: int = NEVER) -> Events:
+        return self._merge([segment.events.between(start, end) for segment in self.segments])
+
+    def _merge(self, parts: list[Events]) -> Events:
+        return parts[0] if len(parts) == 1 else Events.joined(parts).in_order(self.nodes.hashes)
+
+    @property
+    def start(self) -> int:
+        return min(int(segment.events.time[0]) for segment in self.segments)
+
+    @property
+    def end(self) -> int:
+        return self.last_before(NEVER)
+
+    def last_before(self, time: int) -> int:
+        earlier = (segment.events.between(ALWAYS, time).time for segment in self.segments)
+        return max((int(times[-1]) for times in earlier if len(times)), default=ALWAYS)
+
+    @property
+    def rates(self) -> Floats:
+        return np.array([math.log(2) / half_life for half_life in self.half_lives])
+
+    @cached_property
+    def graph(self) -> Graph:
+        addresses = np.array([segment.addresses() for segment in self.segments], np.int64)
+        return Graph(addresses, as_int64(self.nodes.hashes), self.rates, self.undirected)
+
+    def sent(self, nodes: Ints, before: Ints | int) -> Spans:
+        return self._node_spans(nodes, SENT, before)
+
+    def received(self, nodes: Ints, before: Ints | int) -> Spans:
+        return self._node_spans(nodes, SENT if self.undirected else RECEIVED, before)
+
+    def _node_spans(self, nodes: Ints, role: int, before: Ints | int) -> Spans:
+        out = np.empty((3, len(nodes)), np.int64)
+        node_spans(self.graph, as_int64(nodes), role, np.full(len(nodes), before, np.int64), out)
+        return Spans(*out)
+
+    def met(self, src: Ints, dst: Ints, before: Ints | int) -> Spans:
+        out = np.empty((3, len(src)), np.int64)
+        pair_spans(self.graph, as_int64(src), as_int64(dst), np.full(len(src), before, np.int64), out)
+        return Spans(*out)
+
+    def known(self, nodes: Ints, before: Ints | int) -> Bools:
+        return self.sent(nodes, before).events + self.received(nodes, before).events > 0
+
+    # Each of the times below is only ever compared with `< t`, so a later event cannot show through it.
+
+    @cached_property
+    def first_sent(self) -> Ints:
+        return self.sent(np.arange(len(self.nodes)), NEVER).first
+
+    @cached_property
+    def first_received(self) -> Ints:
+        return self.received(np.arange(len(self.nodes)), NEVER).first
+
+    @cached_property
+    def mixed_since(self) -> int:
+        """When an id was first on both sides."""
+        return ALWAYS if self.undirected else int(np.maximum(self.first_sent, self.first_received).min())
+
+    @cached_property
+    def loops_since(self) -> int:
+        """When a node first met itself."""
+        everyone = np.arange(len(self.nodes))
+        return int(self.met(everyone, everyone, NEVER).first.min())
+
+    @cached_property
+    def suggestible_since(self) -> Ints:
+        """From when each node may be suggested: once it was a destination, or, if the sides mix, exists at all."""
+        listed = np.zeros(len(self.nodes), bool)
+        listed[self.features.rows] = True
+        since = np.minimum(self.first_received, np.maximum(np.where(listed, ALWAYS, self.first_sent), self.mixed_since))
+        since[self.features.rows[self.features.offered]] = ALWAYS
+        return since
+
+    @cached_property
+    def source_since(self) -> Ints:
+        """From when each node is a known node that might send."""
+        return np.minimum(self.first_sent, np.maximum(self.first_received, self.mixed_since))
+
+    def in_order_of(self, since: Ints) -> tuple[Ints, Ints]:
+        """The nodes that have a time in `since`, earliest first, and those times. The nodes as of `t` are a prefix."""
+        nodes = np.flatnonzero(since < NEVER)
+        nodes = nodes[np.lexsort((self.nodes.hashes[nodes], since[nodes]))]
+        return nodes, since[nodes]
+
+    def recent_and_total(self, nodes: Ints, before: Ints | int, period: int) -> tuple[Ints, Ints]:
+        """How often each node was a destination in the last `period`, and ever."""
+        total = self.received(nodes, before).events
+        return total - self.received(nodes, np.maximum(before - period, ALWAYS)).events, total
+
+    def by_popularity(self, nodes: Ints, before: int, period: int) -> Ints:
+        """Two rankings of the nodes: by events in the last `period`, and by events ever."""
+        nodes = self.by_hash(nodes)
+        recent, total = self.recent_and_total(nodes, before, period)
+        return np.stack([nodes[np.argsort(-key, kind="stable")] for key in ((recent << 32) | total, total)])
+
+    def popular(self, before: int, period: int) -> Ints:
+        """All suggestible nodes `by_popularity`. The last answer is kept, as a forecast asks for it many times."""
+        if (ranked := self._last_popular.get((before, period))) is None:
+            ranked = self.by_popularity(np.flatnonzero(self.suggestible_since < before), before, period)
+            self._last_popular.clear()
+            self._last_popular[before, period] = ranked
+        return ranked
+
+    @cached_property
+    def _last_popular(self) -> dict[tuple[int, int], Ints]:
+        return {}
+
+    def by_hash(self, nodes: Ints) -> Ints:
+        """In the order that breaks ties: the larger hash first."""
+        return nodes[np.argsort(~self.nodes.hashes[nodes])]
+
+    def partners(self, start: int, end: int) -> Lists:
+        """For each source that is active in `[start, end)`, its distinct partners there, as of `start`."""
+        events = self.events(start, end)
+        return self.grouped(events.src, events.dst, np.full(len(events), start))
+
+    def meets(self, src: Ints, dst: Ints, start: Ints | int, horizon: int) -> Bools:
+        """Whether each pair meets in `[start, start + horizon)`: the outcome that a forecast is judged by."""
+        return self.met(src, dst, start + horizon).last >= start
+
+    def acts(self, src: Ints, start: Ints | int, horizon: int) -> Bools:
+        return self.sent(src, start + horizon).last >= start
+
+    def grouped(self, src: Ints, dst: Ints, time: Ints) -> Lists:
+        """Meetings as lists of distinct partners, in an order that owes nothing to node numbers."""
+        if self.undirected:
+            src, dst, time = np.append(src, dst), np.append(dst, src), np.append(time, time)
+        order = np.lexsort((self.nodes.hashes[dst], self.nodes.hashes[src], time))
+        lists = Lists.from_rows(src[order], time[order], dst[order])
+        return lists.where((lists.places == 0) | (lists.dst != np.roll(lists.dst, 1)))

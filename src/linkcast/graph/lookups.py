@@ -1,0 +1,162 @@
+"""The only code that reads the index. Every look-up takes a time and sees strictly earlier events, in all segments."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from linkcast.arrays import Floats, Ints
+from linkcast.graph.kernels import float32_at, helper, inlined, int32_at, int64_at, kernel, scatter
+from linkcast.graph.segment import (
+    EMPTY,
+    OTHERS,
+    SCALES,
+    SLOTS,
+    SUMS,
+    TABLE,
+    TIMES,
+    node_key,
+    pair_key,
+)
+
+NEVER = 2**62  # Later than every time.
+ALWAYS = -NEVER
+SENDING, RECEIVING, BOTH = 1, 2, 3  # Which of a node's timelines to walk.
+NEWEST, OLDEST = -1, 1  # The end to walk from.
+
+
+class Graph(NamedTuple):
+    """A history as kernels see it. Addresses let one compiled kernel serve any number of segments, mapped or not."""
+
+    segments: Ints
+    hashes: Ints
+    rates: Floats  # Decay per tick, for each half-life.
+    undirected: bool
+
+
+class Trail(NamedTuple):
+    """Room for the events of one walk."""
+
+    others: Ints
+    times: Ints
+    roles: Ints
+    cursors: Ints
+
+    @classmethod
+    def allocate(cls, graph: Graph, length: int) -> "Trail":
+        others, times, roles = np.empty((3, max(length, 1)), np.int64)
+        return cls(others, times, roles, np.empty((2 * len(graph.segments), 4), np.int64))
+
+
+@inlined
+def _first_from(times: Any, start: int, stop: int, time: int) -> int:
+    """The first entry of `[start, stop)` at or after `time`, or `stop`."""
+    if start == stop or times[stop - 1] < time:
+        return stop
+    size = stop - start
+    while size > 1:  # No branch in the loop: its outcome cannot be predicted.
+        half = size >> 1
+        start += half * (times[start + half - 1] < time)
+        size -= half
+    return start
+
+
+@inlined
+def _entries(segments: Ints, segment: int, key: int, before: int) -> tuple[int, int]:
+    table, slots = int64_at(segments[segment, TABLE]), segments[segment, SLOTS]
+    slot = scatter(key, slots)
+    while table[2 * slot] != key:
+        if table[2 * slot] == EMPTY:
+            return 0, 0
+        slot = slot + 1 if slot + 1 < slots else 0
+    start = table[2 * slot + 1]
+    return start, _first_from(int64_at(segments[segment, TIMES]), start, table[2 * slot + 3], before)
+
+
+@inlined
+def span(segments: Ints, key: int, before: int) -> tuple[int, int, int]:
+    """A timeline's number of events, and the times of its first and last. NEVER and ALWAYS if there are none."""
+    count, first, last = 0, NEVER, ALWAYS
+    for segment in range(len(segments)):
+        start, stop = _entries(segments, segment, key, before)
+        if stop > start:
+            times = int64_at(segments[segment, TIMES])
+            count, first, last = count + stop - start, min(first, times[start]), max(last, times[stop - 1])
+    return count, first, last
+
+
+@inlined
+def decayed_counts(segments: Ints, rates: Floats, key: int, before: int, out: Floats, at: int) -> tuple[int, int, int]:
+    """Add a timeline's decayed counts to `out[at:]`, and return its `span`."""
+    count, first, last = 0, NEVER, ALWAYS
+    for segment in range(len(segments)):
+        start, stop = _entries(segments, segment, key, before)
+        if stop > start:
+            times, sums = int64_at(segments[segment, TIMES]), float32_at(segments[segment, SUMS])
+            count, first, last = count + stop - start, min(first, times[start]), max(last, times[stop - 1])
+            for scale in range(SCALES):
+                exponent = np.float32(rates[scale] * (before - times[stop - 1]))
+                if exponent < 40:
+                    out[at + scale] += sums[(stop - 1) * SCALES + scale] * np.exp(-exponent)
+    return count, first, last
+
+
+@helper
+def walk(graph: Graph, node: int, roles: int, since: int, before: int, step: int, most: int, trail: Trail) -> int:
+    """Put up to `most` of a node's events of `[since, before)` on the trail, and return how many.
+
+    Events of one instant are ordered by the other end's hash, so the result is the same however they are stored.
+    """
+    segments, cursors, live = graph.segments, trail.cursors, 0
+    for segment in range(len(segments)):
+        for role in range(2):
+            if roles & (1 << role):
+                start, stop = _entries(segments, segment, node_key(node, role), before)
+                if since != ALWAYS:
+                    start = _first_from(int64_at(segments[segment, TIMES]), start, stop, since)
+                if stop > start:
+                    cursors[live, 0], cursors[live, 1] = start if step == OLDEST else stop - 1, stop - start
+                    cursors[live, 2], cursors[live, 3] = segment, role
+                    live += 1
+
+    count = 0
+    while live and count < most:
+        best, best_time, best_other = -1, 0, 0
+        for cursor in range(live):
+            time = int64_at(segments[cursors[cursor, 2], TIMES])[cursors[cursor, 0]]
+            other = int32_at(segments[cursors[cursor, 2], OTHERS])[cursors[cursor, 0]]
+            if best < 0:
+                comes_first = True
+            elif time != best_time:
+                comes_first = (time < best_time) == (step == OLDEST)
+            elif other != best_other:
+                comes_first = (graph.hashes[other] < graph.hashes[best_other]) == (step == OLDEST)
+            else:
+                comes_first = cursors[cursor, 3] < cursors[best, 3]
+            if comes_first:
+                best, best_time, best_other = cursor, time, other
+
+        entry, left, segment, role = cursors[best, 0], cursors[best, 1], cursors[best, 2], cursors[best, 3]
+        times, others = int64_at(segments[segment, TIMES]), int32_at(segments[segment, OTHERS])
+        taken = min(left, most - count) if live == 1 else 1
+        for _ in range(taken):
+            trail.others[count], trail.times[count], trail.roles[count] = others[entry], times[entry], role
+            count, entry = count + 1, entry + step
+        cursors[best, 0], cursors[best, 1] = entry, left - taken
+        if left == taken:
+            live -= 1
+            for field in range(4):
+                cursors[best, field] = cursors[live, field]
+    return count
+
+
+@kernel
+def node_spans(graph: Graph, nodes: Ints, role: int, before: Ints, out: Ints) -> None:
+    for row in range(len(nodes)):
+        out[0, row], out[1, row], out[2, row] = span(graph.segments, node_key(nodes[row], role), before[row])
+
+
+@kernel
+def pair_spans(graph: Graph, src: Ints, dst: Ints, before: Ints, out: Ints) -> None:
+    for row in range(len(src)):
+        key = pair_key(src[row], dst[row], graph.undirected)
+        out[0, row], out[1, row], out[2, row] = span(graph.segments, key, before[row])

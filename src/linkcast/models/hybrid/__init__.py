@@ -1,0 +1,1 @@
+"""The default model: retrieve candidates, then rank them over temporal statistics."""

@@ -1,0 +1,158 @@
+"""Training examples: past moments, what each source did next, and a weighted sample of what it did not."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+
+from linkcast.arrays import Floats, Ints, run_starts
+from linkcast.data.nodes import DESTINATION
+from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
+from linkcast.graph.vectors import Embedder, Vectors
+from linkcast.models.contract import Task
+from linkcast.models.hybrid.settings import HybridSettings, reach_for
+from linkcast.parallel import in_parallel
+from linkcast.progress import stage
+from linkcast.splits import busy_windows, known_sources
+
+_WINDOW_SLOTS, _EVENT_SLOTS = 64, 28  # Destinations in one example
+_EVENT_CANDIDATES = 48
+_LATEST_EVENTS = 2_000_000
+_UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
+_PAIRS_AT_ONCE = 1 << 14
+_ACTIVITY_EXAMPLES = 200_000
+
+
+@dataclass(frozen=True)
+class Examples:
+    """Each example is a source at a time, with a fixed number of slots for destinations.
+
+    A slot's weight is the number of destinations it stands for, so sums over slots estimate sums over all of them.
+    """
+
+    src: Ints
+    time: Ints
+    sources: Floats  # example, statistic
+    pairs: Floats  # example, slot, statistic
+    met: Floats  # example, slot: the weight of a destination that the source met, or 0
+    missed: Floats  # The same for one that it did not meet
+
+
+def pair_examples(
+    history: History, embedder: Embedder, task: Task, settings: HybridSettings, rng: np.random.Generator
+) -> Examples:
+    slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
+    outcomes = _outcomes(history, task, settings.windows, settings.training_pairs // slots, rng)
+    nodes, [unseen] = history.nodes.including(pa.array([""], pa.large_string()), DESTINATION)  # No user's id is empty.
+    history = history.with_nodes(nodes)
+    vectors, reach, allowed = embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
+    pool, pool_since = history.in_order_of(history.suggestible_since)
+    width = settings.candidates if task.horizon else _EVENT_CANDIDATES
+
+    count = len(outcomes)
+    examples = Examples(
+        outcomes.src,
+        outcomes.time,
+        np.empty((count, len(SOURCE_STATISTICS)), np.float32),
+        np.zeros((count, slots, len(PAIR_STATISTICS)), np.float16),
+        *np.zeros((2, count, slots), np.float32),
+    )
+
+    def fill(rows: Ints) -> int:
+        met, own_rng = outcomes.take(rows), np.random.default_rng([task.seed, rows[0]])
+        popular = history.popular(int(checkpoints[rows[0]]), task.popular_period(history))
+        rivals = retrieve(history, vectors, reach, met, popular, allowed, width)
+        pool_sizes = np.searchsorted(pool_since, met.time)
+        dst, examples.met[rows], examples.missed[rows] = _fill_slots(
+            met, rivals, pool, pool_sizes, unseen, slots, own_rng
+        )
+        examples.sources[rows], pairs = describe(history, vectors, reach, Lists.from_matrix(met.src, met.time, dst))
+        examples.pairs[rows[0] : rows[-1] + 1][dst >= 0] = pairs
+        return len(rows)
+
+    # Ranking every node by popularity is too costly to do for each event, so neighbours in time share one ranking.
+    checkpoints = outcomes.time if task.horizon else outcomes.time[np.arange(count) * 16 // count * count // 16]
+    runs = np.split(np.arange(count), run_starts(checkpoints)[1:-1])
+    batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
+    with stage("Gathering examples", count) as advance:
+        for done in in_parallel(fill, batches):
+            advance(done)
+    return examples
+
+
+def activity_examples(
+    history: History, vectors: Vectors, task: Task, settings: HybridSettings, rng: np.random.Generator
+) -> tuple[Lists, Floats, Floats]:
+    """Known sources at the start of past windows, idle ones too: their statistics, and whether they did anything."""
+    assert task.horizon
+    starts = busy_windows(history, task.until, task.horizon, settings.windows)
+    starts = sorted({*starts, *range(task.until - task.horizon, starts[0], -task.horizon)[: settings.windows]})
+    sources = [known_sources(history, start, _ACTIVITY_EXAMPLES // len(starts), rng) for start in starts]
+    asked = Lists.empty(np.concatenate(sources), np.repeat(starts, [len(some) for some in sources]))
+    statistics, _ = describe(history, vectors, reach_for(task.horizon), asked)
+    return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
+
+
+def _outcomes(history: History, task: Task, windows: int, most: int, rng: np.random.Generator) -> Lists:
+    """Sources that were active at past moments, in order of time, each with the partners that it met."""
+    if task.horizon:
+        starts = busy_windows(history, task.until, task.horizon, windows)
+        outcomes = Lists.joined([history.partners(start, start + task.horizon) for start in starts])
+    else:
+        events = history.events(history.start + 1)[-_LATEST_EVENTS:]
+        outcomes = history.grouped(events.src, events.dst, events.time)
+    if len(outcomes) <= most:
+        return outcomes
+    # The later a moment, the more it resembles those that the model will be asked about.
+    lateness = np.searchsorted(outcomes.time, outcomes.time, "right") / len(outcomes)
+    return outcomes.take(np.sort(np.argpartition(rng.exponential(size=len(outcomes)) / lateness, most)[:most]))
+
+
+def _fill_slots(
+    met: Lists, rivals: Lists, pool: Ints, pool_sizes: Ints, unseen: int, slots: int, rng: np.random.Generator
+) -> tuple[Ints, Floats, Floats]:
+    """A destination for each slot, or -1, with its weight as one that was met and as one that was missed.
+
+    The slots hold partners, retrieved rivals, random others, the source itself and a node that nobody has seen.
+    """
+    random_slots = slots // 4
+    shared_slots = slots - random_slots - 2
+    partner_counts = np.minimum(met.sizes, slots // 3)
+    shuffled = Lists(met.src, met.time, met.starts, met.dst[np.lexsort((rng.random(len(met.dst)), met.owners))])
+    partners, met_weights = _stratified(shuffled, np.zeros_like(partner_counts), partner_counts, shared_slots, 1, rng)
+    missed = rivals.where(~rivals.found_in(met))
+    hard, hard_weights = _stratified(missed, partner_counts, shared_slots - partner_counts, shared_slots, 3, rng)
+
+    drawn = pool[(rng.random((len(met), random_slots)) * pool_sizes[:, None]).astype(int)]
+    rest = np.column_stack([np.where(drawn == met.src[:, None], unseen, drawn), met.src, np.full(len(met), unseen)])
+    rest_weights = np.column_stack(
+        [
+            (drawn != met.src[:, None]) * pool_sizes[:, None] / random_slots,
+            np.ones(len(met)),
+            _UNSEEN_SHARE * pool_sizes,
+        ]
+    )
+    others = Lists.from_matrix(met.src, met.time, rest)
+    rest_weights[(others.found_in(met) | others.found_in(rivals)).reshape(rest.shape)] = 0
+
+    dst = np.hstack([np.maximum(partners, hard), np.where(rest_weights > 0, rest, -1)])
+    return dst, np.hstack([met_weights, np.zeros(rest.shape)]), np.hstack([hard_weights, rest_weights])
+
+
+def _stratified(
+    lists: Lists, first: Ints, count: Ints, slots: int, growth: int, rng: np.random.Generator
+) -> tuple[Ints, Floats]:
+    """Fill `count` slots from `first` on, each with one draw from a stretch of the list, weighted by its length.
+
+    With `growth` above 1 the stretches start short, so the head of the list, where the hard rivals are, is kept whole.
+    """
+    sizes, count = lists.sizes[:, None], np.minimum(count, lists.sizes)[:, None]
+    stretch = np.clip(np.arange(slots + 1) - first[:, None], 0, count)
+    edges = stretch + ((sizes - count) * (stretch / np.maximum(count, 1)) ** growth).astype(int)
+    lengths = np.diff(edges)
+    rows = lists.starts[:-1, None] + edges[:, :-1] + (rng.random(lengths.shape) * lengths).astype(int)
+    return np.where(lengths > 0, np.append(lists.dst, -1)[rows], -1), lengths.astype(float)

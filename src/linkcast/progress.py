@@ -1,0 +1,27 @@
+"""Notes and progress. Notes go to the `linkcast` logger; progress is silent until a display is installed."""
+
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+Advance = Callable[[int], None]
+Display = Callable[[str, int], AbstractContextManager[Advance]]
+
+logger = logging.getLogger("linkcast")
+_display: ContextVar[Display | None] = ContextVar("display", default=None)
+
+
+def stage(label: str, total: int) -> AbstractContextManager[Advance]:
+    """A piece of work of `total` units. It yields a function to call with each number of units done."""
+    display = _display.get()
+    return display(label, total) if display else nullcontext(lambda _: None)
+
+
+@contextmanager
+def shown_by(display: Display) -> Iterator[None]:
+    token = _display.set(display)
+    try:
+        yield
+    finally:
+        _display.reset(token)

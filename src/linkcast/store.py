@@ -1,0 +1,219 @@
+"""The model folder: immutable parts, each a folder of arrays, and one manifest that is swapped atomically."""
+
+import json
+import os
+import re
+import shutil
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import xxhash
+from filelock import FileLock
+
+from linkcast.arrays import Arrays
+from linkcast.errors import ModelFolderError
+
+FORMAT_VERSION = 1
+
+_MANIFEST = "linkcast.json"
+_PARTS = "parts"
+_LOCK = "linkcast.lock"
+_PART_NAME = re.compile(r"[0-9a-f]{32}")
+
+
+@dataclass(frozen=True, eq=False)
+class Part:
+    """Arrays that are written once and never change."""
+
+    arrays: Arrays
+    name: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @cached_property
+    def checksum(self) -> str:
+        digest = xxhash.xxh3_64()
+        for name, array in sorted(self.arrays.items()):
+            digest.update(f"{name} {array.dtype.str} {array.shape}".encode())
+            digest.update(np.ascontiguousarray(array).reshape(-1).view(np.uint8).data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Contents:
+    description: dict[str, Any]
+    parts: dict[str, Part]
+    revision: str  # Changes with every write that changes anything.
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse a path that holds anything but a model, before the work that would fill it."""
+    if folder.exists() and not (folder.is_dir() and (_is_model(folder) or not any(folder.iterdir()))):
+        raise ModelFolderError(
+            f"{folder} exists and is not a linkcast model, so it is left alone. Choose another path."
+        )
+    if not folder.absolute().parent.is_dir():
+        raise ModelFolderError(f"Cannot write {folder}: the folder {folder.parent} does not exist.")
+
+
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Keep other writers out of a model folder. The holder may take it again."""
+    _require_manifest(folder)
+    with _writing(folder), FileLock(folder.resolve() / _LOCK, is_singleton=True):
+        yield
+
+
+def write(folder: Path, description: dict[str, Any], parts: Sequence[Part], replaces: str | None = None) -> str:
+    """Write a model and return its revision. With `replaces`, refuse if the folder has moved on from that revision."""
+    check_writable(folder)
+    if _is_model(folder):
+        with locked(folder):
+            if replaces and _read_manifest(folder)["revision"] != replaces:
+                raise ModelFolderError(
+                    f"{folder} was changed by someone else after this model was loaded, and saving would undo that. "
+                    "Load it again, or save to another path."
+                )
+            return _write_into(folder, description, parts)
+    target = folder.resolve()
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with _writing(folder):
+            partial.mkdir()
+            if target.exists():
+                shutil.copymode(target, partial)
+            revision = _write_into(partial, description, parts)
+            if target.exists():
+                target.rmdir()
+            partial.rename(target)
+            _sync_folder(target.parent)
+            return revision
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
+
+
+def read(folder: Path) -> Contents:
+    """Map every part into memory and check it. Readers take no lock."""
+    while True:
+        manifest = _read_manifest(folder)
+        try:
+            parts = {name: _read_part(folder, name, entry) for name, entry in manifest["parts"].items()}
+            return Contents(manifest["description"], parts, manifest["revision"])
+        except ModelFolderError:
+            if _read_manifest(folder) == manifest:  # Otherwise a writer has just retired the part: start again.
+                raise
+
+
+def _is_model(folder: Path) -> bool:
+    return (folder / _MANIFEST).is_file() and (folder / _PARTS).is_dir()
+
+
+def _require_manifest(folder: Path) -> None:
+    if not (folder / _MANIFEST).is_file():
+        reason = f"it has no {_MANIFEST}" if folder.is_dir() else "it is a file" if folder.exists() else "it is missing"
+        raise ModelFolderError(f"{folder} is not a linkcast model: {reason}. Make one with `linkcast fit`.")
+
+
+def _damaged(folder: Path, problem: str) -> ModelFolderError:
+    return ModelFolderError(f"The model {folder} is damaged: {problem}. Restore it from a copy, or fit it again.")
+
+
+def _revision(description: dict[str, Any], parts: dict[str, Any]) -> str:
+    return xxhash.xxh3_64_hexdigest(json.dumps([description, parts], sort_keys=True).encode())
+
+
+def _read_manifest(folder: Path) -> dict[str, Any]:
+    _require_manifest(folder)
+    try:
+        manifest: dict[str, Any] = json.loads((folder / _MANIFEST).read_bytes())
+        if manifest["format_version"] > FORMAT_VERSION:
+            raise ModelFolderError(
+                f"{folder} has format version {manifest['format_version']}, and this linkcast reads up to "
+                f"{FORMAT_VERSION}. Upgrade linkcast."
+            )
+        if manifest["revision"] == _revision(manifest["description"], manifest["parts"]):
+            return manifest
+    except OSError as error:
+        raise ModelFolderError(f"Cannot read the model {folder}: {error.strerror}.") from None
+    except (ValueError, KeyError, TypeError):
+        pass
+    raise _damaged(folder, f"{_MANIFEST} is not as it was written")
+
+
+def _read_part(folder: Path, name: str, entry: dict[str, Any]) -> Part:
+    arrays = {}
+    for key in entry["arrays"]:
+        file = Path(_PARTS, name, f"{key}.npy")
+        try:
+            arrays[key] = np.asarray(np.lib.format.open_memmap(folder / file, mode="r"))
+        except Exception:  # A broken header fails in many ways inside NumPy's parser.
+            raise _damaged(folder, f"{file} is missing or unreadable") from None
+    part = Part(arrays, name)
+    if part.checksum != entry["checksum"] or not all(array.flags.c_contiguous for array in arrays.values()):
+        raise _damaged(folder, f"the arrays in {Path(_PARTS, name)} are not as they were written")
+    return part
+
+
+@contextmanager
+def _writing(folder: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise ModelFolderError(f"Cannot write the model {folder}: {error.strerror or error}.") from None
+
+
+def _stored_parts(folder: Path) -> set[str]:
+    try:
+        return {name for name in _read_manifest(folder)["parts"] if (folder / _PARTS / name).is_dir()}
+    except ModelFolderError:
+        return set()
+
+
+def _write_into(folder: Path, description: dict[str, Any], parts: Sequence[Part]) -> str:
+    entries = {part.name: {"arrays": sorted(part.arrays), "checksum": part.checksum} for part in parts}
+    revision = _revision(description, entries)
+    manifest = {"format_version": FORMAT_VERSION, "revision": revision, "description": description, "parts": entries}
+    stored = _stored_parts(folder)
+    partial = folder / f"{_MANIFEST}.partial"
+    try:
+        for part in parts:
+            if part.name not in stored:
+                _write_part(folder / _PARTS / part.name, part)
+        _sync_folder(folder / _PARTS)
+        with partial.open("w", encoding="utf-8") as file:
+            json.dump(manifest, file, indent=1)
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(folder / _MANIFEST)
+        _sync_folder(folder)
+    finally:
+        partial.unlink(missing_ok=True)
+        if current := _stored_parts(folder):  # Whichever manifest now stands says what to keep.
+            for path in (folder / _PARTS).iterdir():
+                if _PART_NAME.fullmatch(path.name) and path.name not in current:
+                    shutil.rmtree(path, ignore_errors=True)
+    return revision
+
+
+def _write_part(path: Path, part: Part) -> None:
+    path.mkdir(parents=True, exist_ok=True)
+    for key, array in part.arrays.items():
+        (path / f"{key}.npy").unlink(missing_ok=True)  # A reader may still have the old file mapped.
+        with (path / f"{key}.npy").open("wb") as file:
+            np.save(file, np.asarray(array, order="C"), allow_pickle=False)
+            file.flush()
+            os.fsync(file.fileno())
+    _sync_folder(path)
+
+
+def _sync_folder(folder: Path) -> None:
+    if os.name == "posix":
+        descriptor = os.open(folder, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)

@@ -1,0 +1,110 @@
+import io
+import json
+import shlex
+import subprocess
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from logs import frame, friends
+from pandas.testing import assert_frame_equal
+
+import linkcast
+from linkcast.cli.app import main
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    friends().to_csv("log.csv", index=False)
+
+    def run(line, status=0):
+        monkeypatch.setattr(sys, "argv", ["linkcast", *shlex.split(line)])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        output = capsys.readouterr()
+        assert ended.value.code == status, output.err
+        return output
+
+    return run
+
+
+def test_forecast_is_fit_then_predict_with_a_backtest(run):
+    options = "--horizon 10 --seed 3 --set hidden=16"
+    output = run(f"forecast log.csv {options} -k 3")
+    assert all(
+        word in output.err for word in ("src = src", "600", "Backtest", "ndcg@3", "hybrid", "recency", "edgebank")
+    )
+    run(f"fit log.csv {options} -o model")
+    assert run("predict model -k 3").out == output.out
+    expected = linkcast.forecast(friends(), horizon=10, seed=3, settings={"hidden": 16}, k=3)
+    assert_frame_equal(pd.read_csv(io.StringIO(output.out)), expected)
+
+
+def test_a_log_too_short_for_a_backtest_still_gets_a_forecast(run):
+    output = run("forecast log.csv --horizon 60 --model recency -o out.csv")
+    assert "too short for a backtest" in output.err
+    assert len(pd.read_csv("out.csv")) == 300
+
+
+def test_update_score_and_info(run):
+    frame([("n1", "007", 100)]).to_csv("new.csv", index=False)
+    Path("pairs.csv").write_text("src,dst\nn1,7\nn1,007\n")
+    run("fit log.csv --model edgebank -o model")
+    assert "Added 1 events" in run("update model new.csv").err
+    assert "added before" in run("update model new.csv").err
+    assert run("score model pairs.csv").out == "src,dst,time,score,known\nn1,7,101,0,false\nn1,007,101,1,true\n"
+    for source, totals in (("log.csv", [600, 30, False, 0, 99]), ("model", [601, 31, False, 0, 100])):
+        summary = json.loads(run(f"info {source} --json").out)
+        assert [summary[key] for key in ("events", "nodes", "bipartite", "start", "end")] == totals
+    assert "edgebank" in run("info model").out
+
+
+def test_evaluate_as_json_and_as_csv(run):
+    line = "evaluate log.csv --model recency --negatives random --negatives all"
+    figures = pd.DataFrame(json.loads(run(f"{line} --json").out)["figures"])
+    assert_frame_equal(pd.read_csv(io.StringIO(run(line).out)), figures)
+    assert set(figures.metric) == {"mrr", "hits@10", "ap", "auc"}
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("forecast absent.csv -o out.csv", "absent.csv is missing"),
+        ("forecast log.csv --src who -o out.csv", "no column 'who'"),
+        ("forecast log.csv -o out.txt", "must end in"),
+        ("forecast log.csv -o log.csv", "also an input"),
+        ("forecast log.csv -o absent/out.csv", "Cannot write"),
+        ("forecast log.csv -k 0 -o out.csv", "-k"),
+        ("fit log.csv --horizon 500 -o model", "too little history"),
+        ("fit log.csv --until -1 -o model", "no events before"),
+        ("fit log.csv --undirected --bipartite -o model", "both undirected and bipartite"),
+        ("fit log.csv --set colour=red -o model", "Unknown setting 'colour'"),
+        ("fit log.csv --device tpu -o model", "Unknown device"),
+        ("fit log.csv -o .", "not a linkcast model"),
+        ("predict log.csv", "not a linkcast model"),
+        ("update . log.csv", "not a linkcast model"),
+    ],
+)
+def test_bad_input_gets_one_message_and_leaves_nothing(run, line, message):
+    output = run(line, status=2)
+    assert output.err.count("Error:") == 1
+    assert message in output.err.splitlines()[-1]
+    assert not output.out
+    assert [path.name for path in Path().iterdir()] == ["log.csv"]
+
+
+def test_escape_sequences_in_a_file_do_not_reach_the_terminal(run):
+    Path("odd.csv").write_text("\x1b[2Jwho,dst,time\na,b,1\n")
+    assert "\x1b" not in run("info odd.csv --src 1").out
+
+
+def test_help_loads_nothing_heavy():
+    done = subprocess.run(
+        [sys.executable, "-X", "importtime", "-m", "linkcast", "--help"], capture_output=True, text=True
+    )
+    assert "forecast" in done.stdout
+    assert not {"numpy", "pandas", "numba", "torch"} & {
+        line.split("|")[-1].strip() for line in done.stderr.splitlines()
+    }

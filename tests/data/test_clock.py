@@ -1,0 +1,127 @@
+import datetime
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import linkcast
+
+MOMENTS = ["2024-01-13T00:00:00+00:00", "2024-02-01T15:30:00+00:00"]
+
+
+def events(times):
+    return pd.DataFrame({"src": "a", "dst": "b", "time": times})
+
+
+def span(times, **options):
+    summary = linkcast.info(events(times), **options)
+    return [summary["start"], summary["end"]]
+
+
+@pytest.mark.parametrize(
+    "times",
+    [
+        ["2024-01-13", "2024-02-01 15:30"],
+        ["2024-01-13T01:00:00+01:00", "2024-02-01T15:30:00Z"],
+        ["2024/01/13 00:00:00", "2024/02/01 15:30:00"],
+        ["2024-01-13 00:00:00 UTC", "2024-02-01 15:30:00 UTC"],
+        ["13/01/2024", "01/02/2024 15:30"],
+        ["13.01.2024 00:00:00", "01.02.2024 15:30:00"],
+        ["1/13/24 12:00 AM", "2/1/24 3:30 PM"],
+        ["13 Jan 2024", "1 Feb 2024 15:30"],
+        ["January 13, 2024", "February 1, 2024 3:30 PM"],
+        *([1705104000 * scale, 1706801400 * scale] for scale in (1, 10**3, 10**6, 10**9)),
+        ["1705104000.0", "1.7068014e9"],
+        pd.to_datetime(MOMENTS).tz_convert("Asia/Tokyo"),
+        pd.to_datetime(MOMENTS).tz_localize(None),
+    ],
+)
+def test_spellings_of_the_same_moments(times):
+    assert span(times) == MOMENTS
+
+
+def test_days_as_numbers_and_old_dates():
+    assert span([20240113, 20240201])[1] == "2024-02-01T00:00:00+00:00"
+    assert span([datetime.date(1515, 3, 1), datetime.date(1999, 1, 1)])[0] == "1515-03-01T00:00:00+00:00"
+    assert span([1999, 2024]) == [1999, 2024]
+
+
+def test_dates_that_fit_both_orders_are_never_guessed():
+    times = ["01/01/2024", "01/02/2024"]
+    with pytest.raises(linkcast.InputError, match=r"row 2.*day-first or month-first.*%d/%m/%Y.*%m/%d/%Y"):
+        span(times)
+    assert span(times, time_format="%m/%d/%Y")[1].startswith("2024-01-02")
+
+
+@pytest.mark.parametrize("times", [["13/01/2024", "01/13/2024"], ["2024-01-01", "2024-02-30"], ["2024-01-01", "now"]])
+def test_a_date_unlike_the_rest_is_named(times):
+    with pytest.raises(linkcast.InputError, match=f"row 2.*{times[1]}"):
+        span(times)
+
+
+@pytest.mark.parametrize(
+    ("times", "gap"),
+    [
+        ([1700000000000, 1700000000001, 1700000000002], 10**6),
+        ([1700000000000000001, 1700000000000000002, 1700000000000000003], 1),
+        ([f"1700000000.00000000{n}" for n in (1, 2, 3)], 1),
+        ([f"2024-01-01T00:00:00.00000000{n}" for n in (1, 2, 3)], 1),
+    ],
+)
+def test_the_smallest_gaps_are_kept(times, gap):
+    assert np.diff(linkcast.read(events(times)).events.time).tolist() == [gap, gap]
+
+
+@given(st.lists(st.integers(-(10**13), 10**13), min_size=2, unique=True), st.integers(0, 16))
+def test_numbers_keep_their_order_and_come_back(integers, decimals):
+    times = [float(f"{integer}e-{decimals}") for integer in sorted(integers)]
+    log = linkcast.read(events(times))
+    assert (np.diff(log.events.time) > 0).all()
+    np.testing.assert_allclose(log.to_frame().time, times, rtol=0, atol=min(np.diff(times)))
+
+
+@pytest.mark.parametrize(
+    ("times", "options", "horizon", "shown"),
+    [
+        (pd.date_range("2024", periods=50), {}, "2w", "14d"),
+        (pd.date_range("2024", periods=50), {}, "1.5 days", "36h"),
+        (pd.date_range("2024", periods=50), {}, datetime.timedelta(minutes=90), "90m"),
+        (1700000000 + 3600 * np.arange(50), {}, 7200, "2h"),
+        (range(50), {"time_unit": "d"}, "1w", "7d"),
+        (range(50), {}, 2.5, "2.5"),
+    ],
+)
+def test_horizons(times, options, horizon, shown):
+    assert linkcast.fit(events(times), horizon=horizon, model="recency", **options).info()["horizon"] == shown
+
+
+@pytest.mark.parametrize(
+    ("times", "horizon", "message"),
+    [
+        (range(50), "7d", "--time-unit"),
+        (range(50), 0, "too short"),
+        (range(50), -1, "not a duration"),
+        (range(50), 50, "too little history"),
+        (pd.date_range("2024", periods=50), 7, "needs a unit"),
+        (pd.date_range("2024", periods=50), "1M", "a month is 30d"),
+    ],
+)
+def test_bad_horizons(times, horizon, message):
+    with pytest.raises(linkcast.InputError, match=message):
+        linkcast.fit(events(times), horizon=horizon, model="recency")
+
+
+def test_a_log_of_days_is_forecast_from_the_next_midnight():
+    assert (
+        linkcast.fit(events(["2024-01-01", "2024-01-03"]), model="recency").info()["until"].startswith("2024-01-04T00")
+    )
+
+
+def test_a_later_file_in_another_unit_is_refused_until_the_unit_is_given():
+    model = linkcast.fit(events([1700000000000, 1700000001000]), model="recency")
+    with pytest.raises(linkcast.InputError, match="Unix times in ms"):
+        model.update(events([1705104000]))
+    model.update(events([1705104000]), time_unit="s")
+    assert model.info()["end"] == MOMENTS[0]

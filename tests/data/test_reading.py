@@ -1,0 +1,143 @@
+import gzip
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from logs import frame
+from pandas.testing import assert_frame_equal
+
+import linkcast
+from linkcast.data.nodes import stable_hashes
+
+CLEAN = "src,dst,time\n007,NA,1.5\n1e5,#général,2\n12345678901234567890,007,3.25\n"
+EXPECTED = frame([("007", "NA", 1.5), ("1e5", "#général", 2), ("12345678901234567890", "007", 3.25)])
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, name="log.csv", **options):
+        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        return linkcast.read(tmp_path / name, **options)
+
+    return read
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN.replace("\n", "\r\n"),
+        CLEAN.replace("\n", "\r\n", 2),
+        CLEAN.replace("\n", "\r"),
+        CLEAN.rstrip(),
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",", " "),
+        CLEAN.replace(",", ";").replace(".", ","),
+        CLEAN.replace("src,dst,time", " Source ,TARGET,Time_Stamp"),
+        CLEAN.replace("src,dst,time\n", ""),
+        "Messages, March\n\n" + CLEAN,
+        "Messages,,\n,,\n" + CLEAN,
+        "# made by hand\n" + CLEAN.replace("src,dst,time\n", ""),
+        CLEAN.replace("1.5\n", "1.5\n\n,,\n  \n") + "\n\n",
+        EXPECTED.to_csv(),
+        EXPECTED.to_csv(quoting=1, index=False),
+        EXPECTED.assign(note=['a "b", c', "two\nlines", ""])[["note", "time", "dst", "src"]].to_csv(index=False),
+    ],
+)
+def test_files_as_people_save_them(read, text):
+    assert_frame_equal(read(text).to_frame(), EXPECTED)
+
+
+def test_gzip_parquet_frames_and_odd_names(read):
+    for log in (
+        read(gzip.compress(CLEAN.encode()), "log.csv.gz"),
+        read(CLEAN, "it's [a] log*.csv"),
+        read(EXPECTED.to_parquet(), "log.parquet"),
+        linkcast.read(EXPECTED.astype({"src": "category", "dst": object})),
+        linkcast.read(EXPECTED.set_index("time")),
+    ):
+        assert_frame_equal(log.to_frame(), EXPECTED)
+
+
+def test_integer_ids_come_back_as_integers_and_match_their_text():
+    model = linkcast.fit(frame([(1, 2, 0), (2, 3, 1)]), model="recency")
+    model.update(frame([(3.0, "1", 2)]))
+    assert model.info()["nodes"] == 3
+    assert model.predict(1).dst.tolist() == [3, 3, 1]
+    model.update(frame([("3", "01", 3)]))
+    assert model.predict(1, nodes=[3]).dst.item() == "01"
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "holds no events"),
+        ("src,dst,time\n", "holds no events"),
+        ("src,time\na,1\n", "which column is the destination.*'src', 'time'"),
+        ("src,dst,time,date\na,b,1,2\n", "'time' and 'date' could each be the time"),
+        ("src,dst,time\na,b,1\n\n,c,2\n", "row 4, column 'src'.*empty"),
+        ("src,dst,time\na,b,1\na,b,soon\n", "row 3, column 'time': 'soon'"),
+        ("src,dst,time\na,b,1\na,b,inf\n", "row 3, column 'time': 'inf'"),
+        ("src,dst,time\na,b,1\na,b\na,b,3\n", "row 3: 2 fields"),
+        ("src,dst,time\na,b,1\na,b,2,x\na,b,3,x\na,b,4,x\n", "fields"),
+        ("1,2\n1,2,3\n1,2,4\n", "fields"),
+        ('src,dst,time,note\na,b,1,"open\na,b,2,x\n', "row 2.*never closed"),
+        ("src,dst,time\na,b,1\né,b,2\n".encode("latin-1"), "row 3: not UTF-8"),
+        (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("1,2,9,1\n2,3,9,2\n", "no header and 4 columns"),
+    ],
+)
+def test_bad_files_name_the_cause(read, content, message):
+    with pytest.raises(linkcast.InputError, match=f"log.csv.*{message}"):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("header", "bipartite"), [("src,dst", False), ("Sender,Recipient", False), ("userId,movieId", True)]
+)
+def test_names_say_whether_ids_share_a_space(read, header, bipartite):
+    summary = linkcast.info(read(f"{header},time\n1,2,1\n2,1,2\n"))
+    assert (summary["bipartite"], summary["nodes"]) == (bipartite, 4 if bipartite else 2)
+
+
+def test_overlapping_ids_under_other_names_are_asked_about(read):
+    with pytest.raises(linkcast.InputError, match=r"--bipartite.*--no-bipartite"):
+        read("p,q,time\n1,2,1\n2,1,2\n", src=1, dst="q")
+
+
+def test_hashes_are_those_that_stored_models_hold():
+    assert stable_hashes(pa.array(["a", "é"], pa.large_string())).tolist() == [
+        -4496393130729816112,
+        -1537934940950697753,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("features", "message"),
+    [
+        ({"name": ["a"], "x": [1]}, "needs a column of ids"),
+        ({"node": ["a"]}, "no feature columns"),
+        ({"node": ["a", "a"], "x": [1, 2]}, "row 2.*listed earlier"),
+        ({"node": ["q"], "x": [1]}, "None of the nodes"),
+        ({"node": ["a"], "side": ["left"], "x": [1]}, "not a side"),
+    ],
+)
+def test_bad_node_features(features, message):
+    with pytest.raises(linkcast.InputError, match=message):
+        linkcast.fit(frame([("a", "b", 1), ("a", "c", 2)]), bipartite=True, node_features=pd.DataFrame(features))
+
+
+def test_node_features_find_their_side_and_their_kind():
+    events = pd.DataFrame({"user": [1, 2], "item": [2, 1], "time": [1, 2]})
+    tables = [
+        pd.DataFrame({"item": [1, 3], "price": ["1.5", "NA"], "brand_id": [4, 5]}),
+        pd.DataFrame({"node": [1, 1], "side": ["src", "dst"], "colour": ["red", None]}),
+    ]
+    history = linkcast.fit(events, node_features=tables, model="recency")._state.history
+    features, nodes = history.features, history.nodes
+    assert (features.number_names, features.category_names) == (["price"], ["brand_id", "colour"])
+    listed = [(nodes.ids[row].as_py(), nodes.sides[row]) for row in features.rows]
+    assert listed == [("1", 0), ("1", 1), ("3", 1)]
+    assert features.numbers[1, 0] == 1.5
+    assert (features.categories != 0).tolist() == [[False, True], [True, False], [True, False]]

@@ -1,0 +1,95 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from logs import HALF_LIVES, NODES, batches_of_rows, history_of
+
+from linkcast.data.node_tables import NodeFeatures
+from linkcast.graph.candidates import NEW_PAIRS, REPEATED_PAIRS, Allowed, retrieve
+from linkcast.graph.evidence import Reach
+from linkcast.graph.lists import Lists
+from linkcast.graph.statistics import PAIR_STATISTICS, describe
+from linkcast.graph.vectors import Embedder
+from linkcast.models.hybrid.settings import reach_for
+
+
+def all_pairs(time, nodes=NODES):
+    everyone = np.arange(nodes)
+    return Lists.from_matrix(everyone, np.full(nodes, time), np.tile(everyone, (nodes, 1)))
+
+
+def statistics(history, time, horizon=None):
+    """Each statistic as a source by destination matrix, off the log scale."""
+    count = len(history.nodes)
+    _, pairs = describe(history, Embedder.fit(history).vectors(history), reach_for(horizon), all_pairs(time, count))
+    return dict(zip(PAIR_STATISTICS, np.expm1(pairs).T.reshape(-1, count, count), strict=True))
+
+
+@given(batches_of_rows, st.integers(0, 22))
+def test_counts_equal_a_scan(batches, time):
+    found = statistics(history_of(batches), time, horizon=4)
+    weights = {f"decayed_{n}": lambda age, life=life: 50 * 0.5 ** (age / life) for n, life in enumerate(HALF_LIVES)}
+    weights |= {"count": lambda age: 1, "last_window": lambda age: age <= 4, "window_before": lambda age: 4 < age <= 8}
+    for name, weight in weights.items():
+        expected = np.zeros((NODES, NODES))
+        for src, dst, at in (row for batch in batches for row in batch if row[2] < time):
+            expected[src, dst] += weight(time - at)
+        close = {"rtol": 1e-4, "atol": 1e-5}
+        np.testing.assert_allclose(found[f"pair.{name}"], expected, **close)
+        np.testing.assert_allclose(found[f"destination_received.{name}"][0], expected.sum(axis=0), **close)
+        if f"reverse.{name}" in found:
+            np.testing.assert_allclose(found[f"reverse.{name}"], expected.T, **close)
+            np.testing.assert_allclose(found[f"destination_sent.{name}"][0], expected.sum(axis=1), **close)
+
+
+@given(batches_of_rows, st.integers(0, 22), st.sampled_from([None, 3]), st.booleans())
+def test_statistics_depend_on_neither_segments_nor_the_future(batches, time, horizon, undirected):
+    past = [row for batch in batches for row in batch if row[2] < time]
+    whole = statistics(history_of(batches, undirected), time, horizon)
+    merged = statistics(history_of([[*past, (0, 0, 99)]], undirected), time, horizon)
+    for name in PAIR_STATISTICS:
+        np.testing.assert_allclose(whole[name], merged[name], rtol=1e-4, atol=1e-6, err_msg=name)
+
+
+@given(batches_of_rows, st.integers(0, 22))
+def test_neighbourhood_votes_reach_exactly_the_nodes_one_and_two_steps_away(batches, time):
+    met = np.zeros((NODES, NODES), int)
+    for src, dst, at in (row for batch in batches for row in batch):
+        met[src, dst] = met[dst, src] = met[src, dst] | (at < time)
+    found = statistics(history_of(batches), time, horizon=4)
+    np.testing.assert_array_equal(found["votes.partner_place"] > 0, met > 0)
+    np.testing.assert_array_equal(found["votes.shared_partners"] > 0, (met @ met > 0) & ~np.eye(NODES, dtype=bool))
+
+
+@pytest.mark.parametrize("horizon", [None, 10])
+def test_a_demonstration_votes_for_what_came_next_once_that_is_known(horizon):
+    history = history_of([[(0, 1, 5), (0, 2, 15), (3, 1, 6), (4, 5, 15)]])
+    assert np.flatnonzero(statistics(history, 20, horizon)["votes.demonstrations"][3]).tolist() == [2]
+    assert not statistics(history, 15, horizon)["votes.demonstrations"][3].any()
+
+
+def test_similar_sources_vote_for_their_partners():
+    numbers = np.array([[1, 1], [-1, -1], [1, 0.9]], np.float32)
+    features = NodeFeatures(["x", "y"], [], np.array([0, 1, 2]), numbers, np.empty((3, 0), np.int64), np.zeros(3, bool))
+    history = replace(history_of([[(0, 5, 1), (1, 6, 1)]]), features=features)
+    assert np.flatnonzero(statistics(history, 2)["votes.similar_sources"][2]).tolist() == [5]
+
+
+@given(batches_of_rows, st.integers(0, 22), st.integers(1, NODES))
+def test_retrieval_gives_distinct_allowed_nodes_and_as_many_as_there_are(batches, time, width):
+    history = history_of(batches)
+    met = {(a, b) for batch in batches for a, b, at in batch if at < time}
+    has_loops, vectors = any(a == b for a, b in met), Embedder.fit(history).vectors(history)
+    for pairs, reach in ((NEW_PAIRS, reach_for(3)), (REPEATED_PAIRS, Reach(0, 2))):
+        allowed = Allowed.of(history, pairs, excluding=np.array([3]))
+        lists = retrieve(history, vectors, reach, all_pairs(time), history.popular(time, 5), allowed, width)
+        for src, found in enumerate(np.split(lists.dst, lists.starts[1:-1])):
+            possible = {
+                dst
+                for dst in np.flatnonzero(history.suggestible_since < time)
+                if dst != 3 and (dst != src or has_loops) and ((src, dst) in met) == (pairs == REPEATED_PAIRS)
+            }
+            assert set(found) <= possible
+            assert len(set(found)) == len(found) == min(width, len(possible))
