@@ -48,6 +48,7 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
 
 def summary_lines(summary: Summary) -> list[str]:
     sides = "two sides" if summary["bipartite"] else "undirected" if summary.get("undirected") else "one id space"
+    ends = f"{summary['sources']:,} sources, {summary['destinations']:,} destinations"
     lines = {
         "model": summary.get("model"),
         "forecasts": summary.get("model")
@@ -56,7 +57,7 @@ def summary_lines(summary: Summary) -> list[str]:
         "answers at": summary.get("until"),
         "columns": ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()),
         "events": f"{summary['events']:,}",
-        "nodes": f"{summary['nodes']:,} ({summary['sources']:,} sources, {summary['destinations']:,} destinations; {sides})",
+        "nodes": f"{summary['nodes']:,} ({ends}; {sides})",
         "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
         "node features": f"{len(summary['node_features']):,} columns" if summary.get("node_features") else None,
         "edge features": ", ".join(summary["edge_features"]) or None,

@@ -30,6 +30,8 @@ VOTES = (
     "own_sequence",  # The same, for the source itself
     "met_together",  # Met at the same instant as the source's last partners
     "most_similar_sources",
+    "recent_attendance",  # The share of the source's last few active windows, or instants, that had this partner
+    "attendance",  # The same over some twenty of them
 )
 (
     PLACE,
@@ -46,10 +48,12 @@ VOTES = (
     OWN_SEQUENCE,
     TOGETHER,
     MOST_SIMILAR_SOURCES,
+    RECENT_ATTENDANCE,
+    ATTENDANCE,
 ) = range(len(VOTES))
 VOTE_COUNT = len(VOTES)
 RETRIEVING = SIMILAR_FEATURES + 1  # The votes up to here each nominate candidates.
-_RARITY = VOTE_COUNT  # One more column, for the partners that the search starts from.
+_RARITY, _LAST_PERIOD = VOTE_COUNT, VOTE_COUNT + 1  # Working columns, for the source's own partners
 _MOST_COMPARED = 16_384  # Feature search looks at an even sample of the nodes beyond this many.
 _PROFILE = 32  # Events of a demonstration's history that are compared with the source's.
 
@@ -87,7 +91,7 @@ class Evidence(NamedTuple):
         rows = min(rows, len(graph.hashes))
         anchors = max(postings, 2 * _MOST_COMPARED if vectors.values.size else 0)
         return cls(
-            Board.allocate(rows, VOTE_COUNT + 1),
+            Board.allocate(rows, VOTE_COUNT + 2),
             Board.allocate(anchors, 2),
             np.empty((anchors + 1, 2), np.int64),
             Board.allocate(_PROFILE, 1),
@@ -139,7 +143,28 @@ def _own_partners(graph: Graph, reach: Reach, src: int, time: int, evidence: Evi
     partners: int = votes.size[0] - 1
     if reach.seeds:
         _own_sequence(events, evidence)
+        _attendance(reach, time, events, evidence)
     return partners
+
+
+@helper
+def _attendance(reach: Reach, time: int, events: int, evidence: Evidence) -> None:
+    votes, trail, length = evidence.votes, evidence.trail, max(reach.horizon, 1)
+    periods, period, recent, slow = 0, -1, 1.0, 1.0
+    recent_total = slow_total = 1.0  # One imagined period without any partner, so a short history proves less.
+    for event in range(events):
+        if (time - 1 - trail.times[event]) // length != period:
+            periods, period = periods + 1, (time - 1 - trail.times[event]) // length
+            recent, slow = recent * 0.8, slow * 0.95
+            recent_total, slow_total = recent_total + recent, slow_total + slow
+        row = find(votes, trail.others[event])
+        if votes.values[row, _LAST_PERIOD] != periods:
+            votes.values[row, _LAST_PERIOD] = periods
+            votes.values[row, RECENT_ATTENDANCE] += recent
+            votes.values[row, ATTENDANCE] += slow
+    for row in range(1, votes.size[0]):
+        votes.values[row, RECENT_ATTENDANCE] /= recent_total
+        votes.values[row, ATTENDANCE] /= slow_total
 
 
 @helper

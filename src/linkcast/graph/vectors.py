@@ -1,7 +1,7 @@
 """Node features as short unit vectors, whose dot product is the similarity of two nodes."""
 
 from dataclasses import dataclass, fields
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -79,7 +79,7 @@ class Embedder:
         )
 
     def _embed(self, features: NodeFeatures) -> Floats:
-        blocks = [np.empty((len(features), 0), np.float32)]
+        blocks: list[Any] = [np.empty((len(features), 0), np.float32)]
         if self.mean.size:
             standard = _standardised(features.numbers, self.mean, self.spread)
             # The constant keeps a cosine meaningful when there are only one or two numbers.

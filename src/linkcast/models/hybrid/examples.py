@@ -46,7 +46,8 @@ def pair_examples(
     history: History, embedder: Embedder, task: Task, settings: HybridSettings, rng: np.random.Generator
 ) -> Examples:
     slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
-    outcomes = _outcomes(history, task, settings.windows, settings.training_pairs // slots, rng)
+    budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
+    outcomes = _outcomes(history, task, settings.windows, int(budget / slots), rng)
     nodes, [unseen] = history.nodes.including(pa.array([""], pa.large_string()), DESTINATION)  # No user's id is empty.
     history = history.with_nodes(nodes)
     vectors, reach, allowed = embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
@@ -122,8 +123,9 @@ def _fill_slots(
     random_slots = slots // 4
     shared_slots = slots - random_slots - 2
     partner_counts = np.minimum(met.sizes, slots // 3)
-    shuffled = Lists(met.src, met.time, met.starts, met.dst[np.lexsort((rng.random(len(met.dst)), met.owners))])
-    partners, met_weights = _stratified(shuffled, np.zeros_like(partner_counts), partner_counts, shared_slots, 1, rng)
+    retrieved_first = np.lexsort((rng.random(len(met.dst)), ~met.found_in(rivals), met.owners))
+    shuffled = Lists(met.src, met.time, met.starts, met.dst[retrieved_first])
+    partners, met_weights = _stratified(shuffled, np.zeros_like(partner_counts), partner_counts, shared_slots, 2, rng)
     missed = rivals.where(~rivals.found_in(met))
     hard, hard_weights = _stratified(missed, partner_counts, shared_slots - partner_counts, shared_slots, 3, rng)
 

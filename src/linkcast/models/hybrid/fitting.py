@@ -18,7 +18,8 @@ from linkcast.progress import stage
 from linkcast.training import Schedule, train
 
 _PAIRS_IN_BATCH = 4096
-_EPOCHS = 5
+_EPOCHS = 6
+_LISTWISE_WEIGHT = 0.25
 _LEAST_STEPS = 100
 
 
@@ -32,7 +33,7 @@ def fit_rankers(
     if not task.horizon:  # As much weight against as for, so that a score of 0 means "as likely as a random node".
         missed = missed / missed.sum(axis=1, keepdims=True) * partners
     emphasis = _lateness(examples.time, 0.5)[:, None]
-    weights = emphasis * np.stack([met / partners, met / partners.mean(), missed / partners.mean()])
+    weights = emphasis * np.stack([_LISTWISE_WEIGHT * met / partners, met / partners.mean(), missed / partners.mean()])
     sources, pairs, log_sizes, slot_weights = (
         torch.from_numpy(values).to(device) for values in (examples.sources, examples.pairs, log_missed, weights)
     )
@@ -42,6 +43,9 @@ def fit_rankers(
         logits = ranker(ranker.source(sources[rows])[:, None], pairs[rows].float())
         rivals = torch.logsumexp(logits + log_sizes[rows], 1, keepdim=True)
         errors = functional.softplus(torch.stack([rivals - logits, -logits, logits]))
+        if task.horizon:
+            # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
+            errors = errors * (logits.detach().sigmoid() + 0.003).sqrt()
         return (errors * slot_weights[:, rows]).sum() / len(rows)
 
     batch = min(_PAIRS_IN_BATCH // slots, max(count // 8, 8))
