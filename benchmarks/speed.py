@@ -1,0 +1,89 @@
+"""Seconds for each operation, through Python and through the command line, on made-up logs of several sizes.
+
+python benchmarks/speed.py [EVENTS ...]
+"""
+
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+import linkcast
+
+ASKED_SOURCES = 2000
+ASKED_DESTINATIONS = 500
+
+
+def made_up_log(events: int, seed: int = 0) -> pd.DataFrame:
+    """Half a year of purchases: heavy-tailed customers who return to favourites and otherwise follow the crowd."""
+    rng, nodes = np.random.default_rng(seed), max(events // 20, 50)
+    user, crowd = (nodes * rng.random((2, events)) ** 3).astype(int)
+    favourite = (user * 7919 + rng.geometric(0.3, events)) % nodes
+    item = np.where(rng.random(events) < 0.6, favourite, crowd)
+    when = pd.Timestamp("2025-01-01") + pd.to_timedelta(np.sort(rng.integers(182 * 86_400, size=events)), "s")
+    return pd.DataFrame(
+        {"user": "u" + pd.Index(user).astype(str), "item": "i" + pd.Index(item).astype(str), "time": when}
+    )
+
+
+def seconds(work) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
+    log, cut = made_up_log(events), events - events // 100
+    users, items = log.user.drop_duplicates()[:ASKED_SOURCES], log.item.drop_duplicates()[:ASKED_DESTINATIONS]
+    tables = {
+        "log": log[:cut],
+        "new": log[cut:],
+        "one": users[:1].to_frame("node"),
+        "some": users.to_frame("node"),
+        "pairs": users.to_frame().merge(items, how="cross"),
+    }
+    for name, table in tables.items():
+        table.to_csv(work / f"{name}.csv", index=False)
+
+    def command(line: str) -> float:
+        words = [sys.executable, "-m", "linkcast", *line.split()]
+        return seconds(lambda: subprocess.run(words, cwd=work, check=True, capture_output=True))
+
+    models = []
+    fit = seconds(lambda: models.append(linkcast.fit(tables["log"], horizon="7d")))
+    model = models[0]
+    model.predict(nodes=tables["one"])
+    return {
+        "info": (seconds(lambda: linkcast.info(work / "log.csv")), command("info log.csv")),
+        "fit": (fit, command("fit log.csv --horizon 7d -o model")),
+        "predict, 1 source": (
+            seconds(lambda: model.predict(nodes=tables["one"])),
+            command("predict model --nodes one.csv"),
+        ),
+        f"predict, {len(users):,} sources": (
+            seconds(lambda: model.predict(nodes=tables["some"])),
+            command("predict model --nodes some.csv"),
+        ),
+        f"score, {len(tables['pairs']):,} pairs": (
+            seconds(lambda: model.score(tables["pairs"])),
+            command("score model pairs.csv"),
+        ),
+        "update, 1% more": (seconds(lambda: model.update(tables["new"])), command("update model new.csv")),
+        "--help": (float("nan"), command("--help")),
+    }
+
+
+def main() -> None:
+    linkcast.fit(made_up_log(500), horizon="7d").predict()  # Imports and compiles, which are not what is timed.
+    for events in [int(float(word)) for word in sys.argv[1:]] or [10_000, 1_000_000]:
+        with tempfile.TemporaryDirectory() as work:
+            table = pd.DataFrame(measure(events, Path(work)), ["Python", "command line"]).T
+        print(f"\n{events:,} events\n{table.round(3).to_string(na_rep='')}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
