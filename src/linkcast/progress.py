@@ -12,6 +12,10 @@ logger = logging.getLogger("linkcast")
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
 
 
+def counted(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'' if count == 1 else 's'}"
+
+
 def stage(label: str, total: int) -> AbstractContextManager[Advance]:
     """A piece of work of `total` units. It yields a function to call with each number of units done."""
     display = _display.get()

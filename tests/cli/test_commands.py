@@ -52,7 +52,7 @@ def test_update_score_and_info(run):
     frame([("n1", "007", 100)]).to_csv("new.csv", index=False)
     Path("pairs.csv").write_text("src,dst\nn1,7\nn1,007\n")
     run("fit log.csv --model edgebank -o model")
-    assert "Added 1 events" in run("update model new.csv").err
+    assert "Added 1 event and 1 node." in run("update model new.csv").err
     assert "added before" in run("update model new.csv").err
     assert run("score model pairs.csv").out == "src,dst,time,score,known\nn1,7,101,0,false\nn1,007,101,1,true\n"
     for source, totals in (("log.csv", [600, 30, False, 0, 99]), ("model", [601, 31, False, 0, 100])):

@@ -42,10 +42,50 @@ def test_spellings_of_the_same_moments(times):
     assert span(times) == MOMENTS
 
 
+def test_digits_and_frame_types_that_are_times():
+    assert span([202401130000, 202402011530]) == span([20240113000000, 20240201153000]) == MOMENTS
+    assert span(pd.period_range("2024-01-13", periods=2))[0] == MOMENTS[0]
+    elapsed = events(pd.to_timedelta(range(30), "D"))
+    assert linkcast.fit(elapsed, horizon="7d", model="recency").info()["horizon"] == "7d"
+
+
+def test_short_years_are_asked_about_only_when_year_first_is_the_likelier_reading():
+    assert span(["13/01/24", "01/02/24 15:30"]) == MOMENTS
+    with pytest.raises(linkcast.InputError, match="start with the year"):
+        span(["24/01/13", "24/02/15"])
+
+
+@pytest.mark.parametrize("odd", [0, 1700000009000])
+def test_a_number_unlike_the_other_unix_times_is_named(odd):
+    with pytest.raises(linkcast.InputError, match=f"row 3.*'{odd}' is unlike"):
+        span([1700000000, 1700000001, odd, 1700000002])
+
+
+def test_a_mistyped_year_does_not_move_the_forecast():
+    days, slip = events(pd.date_range("2024", periods=60).astype(str)), events(["2042-03-01"])
+    with pytest.raises(linkcast.InputError, match=r"row 61.*2042.*--until"):
+        linkcast.fit(pd.concat([days, slip]), model="recency")
+    model = linkcast.fit(pd.concat([days, slip]), model="recency", until="2024-03-01")
+    with pytest.raises(linkcast.InputError, match=r"row 1.*2042.*--allow-gap"):
+        model.update(slip)
+    assert model.update(events(["2024-11-01"])).events == 1
+    assert model.update(slip, allow_gap=True).events == 1
+    assert model.update(events(["2042-03-02"])).events == 1
+
+
+@pytest.mark.parametrize("column", [{"Order Date": 7}, {"placed": "2024-06-01"}])
+def test_score_never_ignores_a_column_that_may_be_the_time(column):
+    model = linkcast.fit(events([1, 2]), model="recency")
+    with pytest.raises(linkcast.InputError, match="--time"):
+        model.score(events([0]).drop(columns="time").assign(**column))
+    assert model.score(model.predict()).time.item() == 3
+
+
 def test_days_as_numbers_and_old_dates():
     assert span([20240113, 20240201])[1] == "2024-02-01T00:00:00+00:00"
     assert span([datetime.date(1515, 3, 1), datetime.date(1999, 1, 1)])[0] == "1515-03-01T00:00:00+00:00"
     assert span([1999, 2024]) == [1999, 2024]
+    assert span([-2, -1, 0]) == [-2, 0]
 
 
 def test_dates_that_fit_both_orders_are_never_guessed():
@@ -77,7 +117,7 @@ def test_the_smallest_gaps_are_kept(times, gap):
 @given(st.lists(st.integers(-(10**13), 10**13), min_size=2, unique=True), st.integers(0, 16))
 def test_numbers_keep_their_order_and_come_back(integers, decimals):
     times = [float(f"{integer}e-{decimals}") for integer in sorted(integers)]
-    log = linkcast.read(events(times))
+    log = linkcast.read(events(times), time_unit="d")
     assert (np.diff(log.events.time) > 0).all()
     np.testing.assert_allclose(log.to_frame().time, times, rtol=0, atol=min(np.diff(times)))
 

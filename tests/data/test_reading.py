@@ -106,6 +106,14 @@ def test_overlapping_ids_under_other_names_are_asked_about(read):
         read("p,q,time\n1,2,1\n2,1,2\n", src=1, dst="q")
 
 
+@pytest.mark.parametrize(("kind", "nodes"), [("bip", 4), ("asym", 2)])
+def test_konects_first_line_gives_the_sides_and_its_third_column_is_no_time(read, kind, nodes):
+    summary = linkcast.info(read(f"% {kind} positive\n% 2 2 2\n1 2 9 5\n2 1 9 6\n"))
+    assert (summary["nodes"], summary["end"]) == (nodes, 6)
+    with pytest.raises(linkcast.InputError, match="which column is the time"):
+        read(f"% {kind} positive\n1 2 9\n")
+
+
 def test_hashes_are_those_that_stored_models_hold():
     assert stable_hashes(pa.array(["a", "é"], pa.large_string())).tolist() == [
         -4496393130729816112,
@@ -119,6 +127,7 @@ def test_hashes_are_those_that_stored_models_hold():
         ({"name": ["a"], "x": [1]}, "needs a column of ids"),
         ({"node": ["a"]}, "no feature columns"),
         ({"node": ["a", "a"], "x": [1, 2]}, "row 2.*listed earlier"),
+        ({"node": list("abcdefghijkl"), "x": [*map(str, range(11)), "?"]}, "row 12.*not a number"),
         ({"node": ["q"], "x": [1]}, "None of the nodes"),
         ({"node": ["a"], "side": ["left"], "x": [1]}, "not a side"),
     ],

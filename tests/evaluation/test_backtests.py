@@ -64,6 +64,18 @@ def test_validation_figures_do_not_depend_on_the_test_part(horizon):
     pd.testing.assert_frame_equal(linkcast.evaluate(events, **options), figures)
 
 
+@pytest.mark.parametrize("horizon", [None, 10])
+def test_a_forecast_of_new_pairs_is_backtested_on_new_pairs(horizon):
+    shown = pd.DataFrame(
+        linkcast.forecast(friends(), model="recency", horizon=horizon, new_only=True).attrs["backtest"]
+    )
+    full = linkcast.evaluate(friends(), models="recency", horizon=horizon, split=1 if horizon else "85/0/15")
+    assert set(shown.subset) == {"first-time"}
+    ours, among_all = (figure(f, "edgebank", "ndcg@10" if horizon else "mrr", "first-time") for f in (shown, full))
+    assert ours.cases == among_all.cases
+    assert ours.value == among_all.value if horizon else ours.value > among_all.value
+
+
 def test_new_nodes_are_those_absent_from_training():
     events = pd.concat([friends(), frame([("fresh", "n1", 98), ("fresh", "n1", 99)])])
     figures = linkcast.evaluate(events, models="edgebank", negatives="random")

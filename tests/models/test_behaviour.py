@@ -1,6 +1,7 @@
 """What every model must do. A model joins by being in the registry."""
 
 import functools
+import pickle
 import subprocess
 import sys
 
@@ -151,6 +152,14 @@ def test_a_saved_model_answers_the_same_in_a_new_process(case, tmp_path):
         [sys.executable, "-m", "linkcast", "predict", "model", "-o", "out.parquet"], cwd=tmp_path, check=True
     )
     assert_frame_equal(pd.read_parquet(tmp_path / "out.parquet"), loaded.predict(), check_exact=True)
+
+
+def test_a_pickled_copy_stands_on_its_own(case):
+    original = fit(case, friends())
+    expected, pickled = original.predict(), pickle.dumps(original)
+    for segment in original._state.history.segments:
+        segment.part.arrays["index_times"][:] = 0
+    assert_frame_equal(pickle.loads(pickled).predict(), expected, check_exact=True)
 
 
 def test_filters(case):

@@ -19,7 +19,7 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.models.contract import Model, Scores
 from linkcast.models.ranking import pair_scores, top_lists
-from linkcast.progress import stage
+from linkcast.progress import counted, logger, stage
 
 MOST_K = 1_000_000
 MOST_RESULT_ROWS = 200_000_000
@@ -50,9 +50,15 @@ class ListRequest:
     ) -> "ListRequest":
         length = None if k == "auto" else whole_number("-k, unless it is auto,", k, 1, MOST_K)
         everyone, listed = history.nodes, []
-        for ids, side in ((nodes, SOURCE), (candidates, DESTINATION), (exclude, DESTINATION)):
+        for option, ids in (("--nodes", nodes), ("--candidates", candidates), ("--exclude", exclude)):
+            side = SOURCE if option == "--nodes" else DESTINATION
             everyone, numbers = (everyone, None) if ids is None else node_list(ids, schema, everyone, side)
             listed.append(numbers)
+            if numbers is not None and len(unseen := numbers[numbers >= len(history.nodes)]):
+                example = everyone.ids[unseen[0]].as_py()
+                logger.info(
+                    f"{option} has {counted(len(unseen), 'id')} that the model has never seen, such as {example!r}."
+                )
         sources, among, excluding = listed
         history = history.with_nodes(everyone)
         if sources is None:
@@ -67,7 +73,10 @@ class ListRequest:
         return cls(schema, history, time, length, sources, allowed)
 
     def answer(self, model: Model) -> pd.DataFrame:
-        history = self.history
+        history, clock, horizon = self.history, self.schema.clock, model.task.horizon
+        logger.info(
+            f"Forecasting the next {clock.show_duration(horizon) if horizon else 'event'} from {clock.show(self.time)}."
+        )
         if len(self.sources):
             with stage("Forecasting", len(self.sources)) as advance:
                 lists, scores = top_lists(model, history, self.sources, self.time, self.k, self.allowed, advance)
@@ -97,6 +106,8 @@ def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: boo
         time = schema.clock.ticks(column, options.time_format, options.time_unit)
         if not in_sample and (early := time < state.answers_from).any():
             raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))
+    else:
+        logger.info(f"{table.name} has no time column, so its pairs are scored as of {schema.clock.show(state.until)}.")
 
     history, model = state.history.with_nodes(nodes), state.trained.model
     order = np.lexsort((src, time))  # Pairs with one source and time share their search.

@@ -90,11 +90,19 @@ class Backtest:
     validation: bool = False
     queries: int | None = None
     in_full: bool = True
+    new_only: bool = False
 
     @classmethod
-    def brief(cls, models: Contenders, k: int | None, problem: Problem) -> "Backtest":
+    def brief(cls, models: Contenders, k: int | None, problem: Problem, new_only: bool) -> "Backtest":
         """The main figures, on the last window or the last 15% of events."""
-        return cls(models, min(k or 10, _MOST_K), 1 if problem.task.horizon else "85/0/15", [ALL], in_full=False)
+        return cls(
+            models,
+            min(k or 10, _MOST_K),
+            1 if problem.task.horizon else "85/0/15",
+            [ALL],
+            in_full=False,
+            new_only=new_only,
+        )
 
     def run(self, problem: Problem) -> pd.DataFrame:
         figures, protocol = self._windows(problem) if problem.task.horizon else self._next_events(problem)
@@ -116,7 +124,9 @@ class Backtest:
         starts = starts[:count]
         models, history = self._fit(problem, starts[0])
         most = self.queries or _WINDOW_QUERIES
-        figures = backtest_windows(models, history, starts, self.k, most, problem.task.seed, self.in_full)
+        figures = backtest_windows(
+            models, history, starts, self.k, most, problem.task.seed, self.in_full, self.new_only
+        )
         windows = {"horizon": problem.schema.clock.show_duration(horizon), "windows": count}
         return figures, self._protocol(problem, starts[0], starts[0], starts[-1] + horizon) | windows
 
@@ -129,7 +139,9 @@ class Backtest:
         models, history = self._fit(problem, cuts[0])
         pairs = _RANKED_PAIRS if self.in_full else _RANKED_PAIRS // 4
         most = self.queries or int(np.clip(pairs // (history.first_received < NEVER).sum(), *_EVENT_QUERIES))
-        figures = backtest_next_events(models, history, test, self.negatives, self.k, most, problem.task.seed)
+        figures = backtest_next_events(
+            models, history, test, self.negatives, self.k, most, problem.task.seed, self.new_only
+        )
         return figures, self._protocol(problem, cuts[0], start, end)
 
     def _fit(self, problem: Problem, cut: int) -> tuple[list[Model], History]:

@@ -16,6 +16,7 @@ from linkcast.data.clock import Time
 from linkcast.data.reading import EventLog, ReadOptions
 from linkcast.data.tables import Source
 from linkcast.errors import InputError
+from linkcast.progress import logger
 
 Folder = str | os.PathLike[str]
 
@@ -52,6 +53,9 @@ class Forecaster:
         time = state.until if at is None else state.schema.clock.tick("--at", at)
         if time < state.answers_from and not in_sample:
             raise InputError(f"--at {at} {in_sample_problem(state)}")
+        if (horizon := state.trained.task.horizon) and time - state.until > horizon:
+            ends = state.schema.clock.show(state.history.end)
+            logger.warning(f"The history ends at {ends}. The forecast assumes that nothing has happened since.")
         request = ListRequest.read(state.schema, state.history, time, k, nodes, new_only, exclude, candidates)
         return request.answer(state.trained.model)
 
@@ -59,7 +63,7 @@ class Forecaster:
         self, pairs: Source | EventLog, *, in_sample: bool = False, **options: Unpack[ColumnOptions]
     ) -> pd.DataFrame:
         """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
-        return score_pairs(self._state, as_table(pairs), ReadOptions(**options), in_sample)
+        return score_pairs(self._state, as_table(pairs), ReadOptions.of(options), in_sample)
 
     def update(
         self,
@@ -67,15 +71,19 @@ class Forecaster:
         *,
         node_features: FeatureTables = None,
         overlap: str | None = None,
+        allow_gap: bool = False,
         **options: Unpack[SideOptions],
     ) -> Update:
         """Add events, late ones too, and nodes. The weights stay as they are.
 
         Args:
             overlap: "skip" or "keep", for rows that equal events which the model holds.
+            allow_gap: Accept a few events that come years after all others.
         """
         table, is_file = None if events is None else as_table(events), not isinstance(events, pd.DataFrame)
-        self._state, report = updated(self._state, table, ReadOptions(**options), overlap, node_features, is_file)
+        self._state, report = updated(
+            self._state, table, ReadOptions.of(options), overlap, node_features, is_file, allow_gap
+        )
         return report
 
     def save(self, folder: Folder) -> None:
@@ -117,11 +125,12 @@ def update(
     *,
     node_features: FeatureTables = None,
     overlap: str | None = None,
+    allow_gap: bool = False,
     **options: Unpack[SideOptions],
 ) -> Update:
     """Load, update and save a model folder in one step, during which other writers wait."""
     with store.locked(Path(folder)):
         forecaster = load(folder)
-        report = forecaster.update(events, node_features=node_features, overlap=overlap, **options)
+        report = forecaster.update(events, node_features=node_features, overlap=overlap, allow_gap=allow_gap, **options)
         forecaster.save(folder)
     return report

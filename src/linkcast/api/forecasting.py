@@ -43,8 +43,13 @@ def forecast(
     )
     result = request.answer(problem.solve(*models[0]))
     if backtest:
+        if any(listed is not None for listed in (nodes, exclude, candidates)):
+            logger.info("The backtest covers all sources and destinations, not only those chosen.")
         try:
-            figures = Backtest.brief(models, request.k, problem).run(problem)
+            figures = Backtest.brief(models, request.k, problem, new_only).run(problem)
+            if figures.empty:
+                logger.warning("No pair meets for the first time at the end of the log, so there is no backtest.")
+                return result
             result.attrs = {"backtest": figures.to_dict("records"), **figures.attrs}
         except TooLittleHistoryError:
             logger.warning("The log is too short for a backtest, so nothing shows how good this forecast is.")

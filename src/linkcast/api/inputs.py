@@ -1,8 +1,10 @@
 """Reading what users pass in: logs, lists of nodes and tables of features."""
 
+import numbers
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import TypedDict, Unpack
 
 import pandas as pd
@@ -46,11 +48,11 @@ def read(source: Source, **options: Unpack[LogOptions]) -> EventLog:
         bipartite: Whether sources and destinations are numbered separately, as users and items are.
         edge_features, label: Further columns to keep with each event.
     """
-    return read_log(open_table(source), ReadOptions(**options))
+    return read_log(open_table(source), ReadOptions.of(options))
 
 
 def as_log(events: Source | EventLog, options: LogOptions, undirected: bool = False) -> EventLog:
-    given = ReadOptions(**options)
+    given = ReadOptions.of(options)
     if not isinstance(events, EventLog):
         one_space = undirected and given.bipartite is None
         return read_log(open_table(events), replace(given, bipartite=False) if one_space else given)
@@ -67,6 +69,10 @@ def as_table(events: Source | EventLog) -> Table:
 
 
 def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int) -> tuple[Nodes, Ints]:
+    if isinstance(listed, numbers.Number) or (
+        isinstance(listed, str) and not Path(listed).suffix and not Path(listed).exists()
+    ):
+        raise InputError(f"{listed} is not a file. Give a file, a data frame or a list of ids, such as [{listed!r}].")
     if not isinstance(listed, str | os.PathLike | pd.DataFrame):
         listed = pd.DataFrame({"node": pd.Series(list(listed), dtype=object)})
     return read_node_list(open_table(listed, needs_header=True), schema, nodes, side)

@@ -12,12 +12,13 @@ from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.data.reading import EventLog, Schema
+from linkcast.data.strays import refuse_strays
 from linkcast.data.tables import Source
 from linkcast.errors import InputError, TooLittleHistoryError, require_choice
 from linkcast.graph.history import History, choose_half_lives
 from linkcast.graph.lookups import ALWAYS
 from linkcast.models.contract import NEXT_EVENT, WINDOW, Model, Task
-from linkcast.progress import logger
+from linkcast.progress import counted, logger
 from linkcast.splits import busy_windows
 
 
@@ -78,9 +79,10 @@ class Problem:
             if not len(log):
                 raise TooLittleHistoryError(f"{log.name} has no events before --until {until}.")
             if whole > len(log):
-                logger.info(f"Leaving out {whole - len(log):,} events at or after {clock.show(end)}.")
+                logger.info(f"Leaving out {counted(whole - len(log), 'event')} at or after {clock.show(end)}.")
         grain, last = clock.grain(log.events.time, length), int(log.events.time.max())
         if until is None:
+            refuse_strays(log, "give --until with the time to forecast from.")
             answers_from, end = last + 1, last + grain
 
         nodes, features = add_features(node_features, log.schema, log.nodes, NodeFeatures(), may_add_columns=True)
@@ -88,9 +90,10 @@ class Problem:
             in_log = int((features.rows < len(log.nodes)).sum())
             if not in_log:
                 raise InputError(f"None of the nodes with features is in {log.name}. Check their ids, and their side.")
-            logger.info(
-                f"Node features: {len(features.names):,} columns for {len(features):,} nodes, {in_log:,} in the log."
-            )
+            logger.info(f"Node features for {counted(len(features), 'node')}, of which {in_log:,} are in the log.")
+            for kind, names in (("numbers", features.number_names), ("categories", features.category_names)):
+                if names:
+                    logger.info(f"  {kind:<14}{', '.join(names[:8])}{f' ({len(names):,} in all)' if names[8:] else ''}")
         events, task = log.events.in_order(nodes.hashes, undirected), Task(end, length, seed, device)
         return cls(log.name, log.schema, nodes, features, events, undirected, task, grain, answers_from)
 

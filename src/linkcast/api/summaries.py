@@ -10,6 +10,7 @@ from linkcast.api.inputs import LogOptions, as_log
 from linkcast.data.events import Events
 from linkcast.data.reading import EventLog, Schema
 from linkcast.data.tables import Source
+from linkcast.progress import counted
 
 Summary = dict[str, Any]
 
@@ -59,7 +60,7 @@ def summary_lines(summary: Summary) -> list[str]:
         "events": f"{summary['events']:,}",
         "nodes": f"{summary['nodes']:,} ({ends}; {sides})",
         "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
-        "node features": f"{len(summary['node_features']):,} columns" if summary.get("node_features") else None,
+        "node features": counted(len(summary["node_features"]), "column") if summary.get("node_features") else None,
         "edge features": ", ".join(summary["edge_features"]) or None,
         "label": summary["label"],
     }

@@ -10,10 +10,12 @@ from linkcast.arrays import Bools, places_in_runs, run_starts
 from linkcast.data.events import Events
 from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.data.reading import OVERLAP_QUESTION, EventLog, ReadOptions, read_more
+from linkcast.data.strays import refuse_strays
 from linkcast.data.tables import Table
 from linkcast.errors import InputError, require_choice
 from linkcast.graph.history import History
 from linkcast.graph.lookups import NEVER
+from linkcast.progress import counted
 
 
 @dataclass(frozen=True)
@@ -28,14 +30,20 @@ class Update:
 
     def __str__(self) -> str:
         if self.already_added:
-            return f"These {self.skipped:,} events were added before, so they were not added again."
+            return "This batch was added before, so it was not added again."
         late = f" ({self.late:,} late)" if self.late else ""
         skipped = f" Skipped {self.skipped:,} that the model held already." if self.skipped else ""
-        return f"Added {self.events:,} events{late} and {self.nodes:,} nodes.{skipped}"
+        return f"Added {counted(self.events, 'event')}{late} and {counted(self.nodes, 'node')}.{skipped}"
 
 
 def updated(
-    state: State, table: Table | None, options: ReadOptions, overlap: str | None, features: FeatureTables, is_file: bool
+    state: State,
+    table: Table | None,
+    options: ReadOptions,
+    overlap: str | None,
+    features: FeatureTables,
+    is_file: bool,
+    allow_gap: bool,
 ) -> tuple[State, Update]:
     if overlap is not None:
         require_choice("overlap", overlap, ("skip", "keep"))
@@ -43,8 +51,10 @@ def updated(
     known_nodes, report = len(state.history.nodes), Update(0, 0)
     if table is not None and len(table):
         log = read_more(table, options, state.schema, state.history.nodes)
+        if not allow_gap:
+            refuse_strays(log, "give --allow-gap.", (len(state.history), state.history.start, state.history.end))
         # A data frame has no identity beyond its rows, so "keep" can only mean that they are real repeats.
-        state, report = _with_events(state, log, table, overlap, only_once=is_file or overlap != "keep")
+        state, report = _with_events(state, log, overlap, only_once=is_file or overlap != "keep")
 
     history = state.history
     nodes, held = add_features(features, state.schema, history.nodes, history.features, may_add_columns=False)
@@ -53,12 +63,10 @@ def updated(
     return state, replace(report, nodes=len(nodes) - known_nodes)
 
 
-def _with_events(
-    state: State, log: EventLog, table: Table, overlap: str | None, only_once: bool
-) -> tuple[State, Update]:
+def _with_events(state: State, log: EventLog, overlap: str | None, only_once: bool) -> tuple[State, Update]:
     history = state.history.with_nodes(log.nodes)
     if state.schema.bipartite is None:
-        _refuse_mixed_sides(history, log, table)
+        _refuse_mixed_sides(history, log)
     events = log.events.in_order(log.nodes.hashes, history.undirected)
     fingerprint = events.fingerprint(log.nodes.hashes)
     if only_once and fingerprint in state.batches:
@@ -87,14 +95,14 @@ def _already_held(history: History, events: Events) -> Bools:
     return places_in_runs(run_starts(time, src, dst)) < copies
 
 
-def _refuse_mixed_sides(history: History, log: EventLog, table: Table) -> None:
+def _refuse_mixed_sides(history: History, log: EventLog) -> None:
     src, dst = log.events.src, log.events.dst
     mixed_src = history.received(src, NEVER).events > 0
     mixed = mixed_src | (history.sent(dst, NEVER).events > 0) | np.isin(dst, src)
     if mixed.any():
         row = int(mixed.argmax())
         node, column = (src[row], 0) if mixed_src[row] else (dst[row], 1)
-        place = table.place(row, log.schema.names[column])
+        place = log.place(row, log.schema.names[column])
         raise InputError(f"{place}: {log.nodes.ids[node].as_py()!r} is now on both sides. {OVERLAP_QUESTION}")
 
 

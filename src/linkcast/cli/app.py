@@ -117,12 +117,13 @@ def update(
     folder: ModelArgument,
     events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New or late events.")] = None,
     overlap: Annotated[str | None, text("--overlap", "skip|keep", "For rows that equal stored events.")] = None,
+    allow_gap: Annotated[bool, Option("--allow-gap", help="Accept a few events years after all others.")] = False,
     **options: Any,
 ) -> None:
     """Add events and nodes to a model, without training."""
     if events is None and not options:
         raise linkcast.InputError("Give a file of events, or --node-features.")
-    terminal.note(str(linkcast.update(folder, events, overlap=overlap, **options)))
+    terminal.note(str(linkcast.update(folder, events, overlap=overlap, allow_gap=allow_gap, **options)))
 
 
 @app.command()

@@ -14,6 +14,7 @@ from rich.text import Text
 
 from linkcast.cli.terminal import note, printable
 from linkcast.data.export import check_result_path, write_csv, write_result
+from linkcast.progress import counted
 
 _ROWS_SHOWN = 20
 
@@ -27,7 +28,7 @@ def check(output: Path | None, *arguments: object) -> None:
 def deliver(frame: pd.DataFrame, output: Path | None) -> None:
     if output:
         write_result(frame, output)
-        note(f"Wrote {len(frame):,} rows to {output}.")
+        note(f"Wrote {counted(len(frame), 'row')} to {output}.")
     elif sys.stdout.isatty():
         table = Table(*frame.columns, box=box.SIMPLE_HEAD)
         for row in frame.head(_ROWS_SHOWN).to_dict("records"):
@@ -64,7 +65,7 @@ def show_figures(figures: Sequence[Mapping[Hashable, Any]], protocol: Mapping[st
         row.append(f"{figure['value']:.3f}" + ("" if pd.isna(margin) else f" ±{margin:.3f}".replace("±0", "±")))
     table = Table("", "cases", *models, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for subset, rows in blocks.items():
-        if len(blocks) > 1:
+        if list(blocks) != ["all"]:
             table.add_row(Text(subset.upper(), style="bold"))
         for measure, cells in rows.items():
             table.add_row(measure, *cells)

@@ -53,16 +53,22 @@ class Clock:
         """Choose the clock that suits a column, and give the column's ticks."""
         if unit is not None:
             require_choice("time unit", unit, NANOSECONDS)
+        if pa.types.is_duration(column.values.type):
+            return cls("number", 0, "ns"), _scaled(column, _approximate(column), 0)[column.codes]
         if not (format or _holds_dates(column)):
             numbers = _approximate(column)
-            if unit or not _is_yyyymmdd(column, numbers):
+            format = None if unit else _digits_as_dates(column, numbers)
+            if not format:
                 unix = _unix_unit(numbers)
-                if unix and unit in (None, unix):
-                    clock = cls("unix", _DIGITS_BELOW[unix], unix)
-                else:
-                    clock = cls("number", _digits_for(numbers), unit)
+                if not (unix or unit):
+                    _refuse_odd_unix_times(column, numbers)
+                is_unix = unix and unit in (None, unix)
+                clock = (
+                    cls("unix", _DIGITS_BELOW[str(unix)], unix)
+                    if is_unix
+                    else cls("number", _digits_for(numbers), unit)
+                )
                 return clock, _scaled(column, numbers, clock.digits)[column.codes]
-            format = "%Y%m%d"
         dates, format = _dates(column, format, None)
         clock = cls("date", 9 if dates.min().year > 1850 and dates.max().year < 2100 else 6, "s", format)
         return clock, clock._date_ticks(column, dates)[column.codes]
@@ -210,10 +216,26 @@ def _unix_unit(numbers: Floats) -> str | None:
     )
 
 
-def _is_yyyymmdd(column: Column, numbers: Floats) -> bool:
-    if not 19000101 <= numbers.min() <= numbers.max() <= 21001231:
-        return False
-    return not pd.to_datetime(column.text().to_pandas(), format="%Y%m%d", errors="coerce").hasnans
+def _refuse_odd_unix_times(column: Column, numbers: Floats) -> None:
+    """A 0 or a time in another unit among Unix times would turn them all into plain numbers."""
+    usual = float(np.quantile(numbers, 0.5, method="higher"))
+    is_near = (numbers > usual / 3) & (numbers < usual * 3)
+    is_far = (numbers < usual / 100) | (numbers > usual * 100)
+    if len(numbers) > 2 and usual > 0 and is_far.any() and (is_near | is_far).all() and (unit := _unix_unit(numbers[is_near])):
+        raise column.error(
+            int(is_far.argmax()), f"is unlike the others, which are Unix times in {unit}. Mend it, or give --time-unit."
+        )
+
+
+def _digits_as_dates(column: Column, numbers: Floats) -> str | None:
+    """The format of numbers such as 20240131 and 202401311530."""
+    for digits, format in ((8, "%Y%m%d"), (10, "%Y%m%d%H"), (12, "%Y%m%d%H%M"), (14, "%Y%m%d%H%M%S")):
+        # Ten digits may be Unix seconds, of which a few could be valid dates by chance.
+        if 1900 <= numbers.min() / 10 ** (digits - 4) <= numbers.max() / 10 ** (digits - 4) < 2101:
+            text = column.text().to_pandas()
+            is_valid = not pd.to_datetime(text, format=format, errors="coerce").hasnans
+            return format if is_valid and (digits != 10 or len(numbers) >= 5) else None
+    return None
 
 
 def _digits_for(numbers: Floats) -> int:

@@ -85,13 +85,15 @@ def find_event_columns(
             place: int | None = find_chosen(table, choice, f"--{role}")
         elif table.has_header:
             place = find_usual(table, role, remembered[number])
+        elif table.konect_kind:  # Its third column is a weight.
+            place = (0, 1, 3)[number] if (0, 1, 3)[number] < len(table.names) else None
         elif default_positions and max(default_positions) < len(table.names):
             place = default_positions[number]
         else:
             place = number if number < len(table.names) <= 3 else None
         if place is not None:
             places.append(place)
-        elif role != "time" or needs_time:
+        elif role != "time" or needs_time or _may_hold_a_time(table, places):
             raise InputError(
                 f"{table.name}: cannot tell which column is the {_ROLE_WORDS[role]}. "
                 f"Give --{role} with its name or position. {listing(table)}"
@@ -101,8 +103,22 @@ def find_event_columns(
     return places
 
 
+def _may_hold_a_time(table: Table, taken: list[int]) -> bool:
+    """Whether leaving the time out might ignore one that the user gave."""
+    for place, name in enumerate(table.names):
+        if place not in taken and name:
+            if not table.has_header or re.search(r"time|date|day|week|month|year|stamp|_at$", name, re.IGNORECASE):
+                return True
+            first = table.column(place).values[:1]
+            if len(first) and re.match(r"\d+[-/.]\d+[-/.]\d", str(first[0])):
+                return True
+    return False
+
+
 def two_spaces_by_name(table: Table, src: int, dst: int) -> bool | None:
     """Whether the two columns number different things; None if the names do not say."""
+    if table.konect_kind:
+        return table.konect_kind == "bip"
     if not table.has_header:
         return False if len(table.names) == 3 else None
     for answer, names in ((False, _ONE_SPACE), (True, _TWO_SPACES)):

@@ -49,7 +49,16 @@ def parse_dates(column: Column, given: str | None, remembered: str | None) -> tu
                 int(differs.argmax()),
                 f'could be day-first or month-first. Give --time-format "{pattern}" or "{rival_pattern}".',
             )
+    if not remembered and (short := re.match(r"%[dm](.)%[dm].%y", pattern)):
+        # Nearly any 13/01/24 could be year-first too, so ask only if that would make the log more compact.
+        year_first = _read_as(text, short[1].join(["%y", "%m", "%d"]))
+        if year_first and not year_first[0].hasnans and _extent(year_first[0]) < _extent(dates):
+            raise column.error(0, f'could start with the year. Give --time-format "{year_first[1]}" or "{pattern}".')
     return dates, pattern
+
+
+def _extent(dates: pd.DatetimeIndex) -> pd.Timedelta:
+    return dates.max() - dates.min()
 
 
 def _parse(text: "pd.Index[str]", pattern: str) -> pd.DatetimeIndex:

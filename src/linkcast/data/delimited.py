@@ -32,6 +32,7 @@ class Delimited:
     lines: Ints
     separator: str
     has_header: bool
+    konect_kind: str | None = None
 
 
 def read_delimited(path: Path, needs_header: bool) -> Delimited:
@@ -57,9 +58,9 @@ def read_delimited(path: Path, needs_header: bool) -> Delimited:
     if len(numbers) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
         raise InputError(f'{path}, row {numbers[-1]}: a quotation mark (") is never closed.')
     names = first if has_header else [str(position + 1) for position in range(len(first))]
-    return Delimited(
-        names, cells if len(numbers) == len(cells) else cells.filter(filled), numbers, separator, has_header
-    )
+    konect = re.match(r"% (bip|sym|asym)\b", head)
+    cells = cells if len(numbers) == len(cells) else cells.filter(filled)
+    return Delimited(names, cells, numbers, separator, has_header, konect[1] if konect else None)
 
 
 def _split(line: str, separator: str) -> list[str]:

@@ -79,7 +79,9 @@ def read_node_features(
         if name not in held.names and not may_add_columns:
             raise InputError(f"{table.name}: the model was fitted without the node feature {name!r}. Fit it again.")
         column = table.column(place)
-        is_numeric = pc.all(column.is_number_or_blank(), min_count=0).as_py() and not columns.names_an_id(name)
+        # One or two words among many numbers mark missing values or slips, and reading them as numbers says so.
+        words = len(column.values) - pc.sum(column.is_number_or_blank(), min_count=0).as_py()
+        is_numeric = words <= min(2, len(column.values) // 10) and not columns.names_an_id(name)
         if name in held.number_names or (is_numeric and name not in held.category_names):
             numbers[name] = column.numbers()
         else:

@@ -1,8 +1,8 @@
 """From a table to events, and the record of how it was read."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from linkcast.data.clock import Clock
 from linkcast.data.columns import ColumnChoice
 from linkcast.data.events import Events
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
-from linkcast.data.tables import Column, Table
+from linkcast.data.tables import Column, Place, Table
 from linkcast.errors import InputError
 
 OVERLAP_QUESTION = (
@@ -37,6 +37,13 @@ class ReadOptions:
     bipartite: bool | None = None
     edge_features: Sequence[str] = ()
     label: ColumnChoice = None
+
+    @classmethod
+    def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
+        """From the keywords that a function had no other use for."""
+        if unknown := keywords.keys() - {option.name for option in fields(cls)}:
+            raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
+        return cls(**keywords)
 
     def __post_init__(self) -> None:
         if isinstance(self.edge_features, str):
@@ -70,11 +77,15 @@ class Schema:
 class EventLog:
     """A table of events, checked and numbered, in the order of its rows."""
 
-    name: str
+    place: Place
     layout: str
     schema: Schema
     nodes: Nodes
     events: Events
+
+    @property
+    def name(self) -> str:
+        return self.place.table
 
     def __len__(self) -> int:
         return len(self.events)
@@ -87,7 +98,8 @@ class EventLog:
         events = self.events[self.events.time < time]
         kept, numbers = np.unique(np.stack([events.src, events.dst]), return_inverse=True)
         src, dst = numbers.astype(np.int32)
-        return replace(self, nodes=self.nodes.take(kept), events=replace(events, src=src, dst=dst))
+        place = Place(self.name, np.asarray(self.place.row_numbers)[self.events.time < time])
+        return replace(self, place=place, nodes=self.nodes.take(kept), events=replace(events, src=src, dst=dst))
 
     def to_frame(self) -> pd.DataFrame:
         """The events as they were understood: `src, dst, time`, then any edge features and label."""
@@ -125,7 +137,7 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
         places,
         clock,
         bipartite,
-        [pa.types.is_integer(column.values.type) for column in (src, dst)],
+        [column.holds_integers or pa.types.is_integer(column.values.type) for column in (src, dst)],
         [table.names[place] for place in features],
         None if label is None else table.names[label],
     )
@@ -169,4 +181,4 @@ def _number(
         codes = pc.index_in(column.text(), pa.array(classes, pa.large_string())).to_numpy()
         labels[:, 0] = np.append(codes, -1)[column.codes]
         schema = replace(schema, classes=classes)
-    return EventLog(table.name, table.layout, schema, nodes, Events(src, dst, ticks, labels, features))
+    return EventLog(table.place, table.layout, schema, nodes, Events(src, dst, ticks, labels, features))

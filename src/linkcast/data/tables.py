@@ -18,7 +18,20 @@ from linkcast.errors import InputError
 
 Source = str | os.PathLike[str] | pd.DataFrame
 
+_SMALL_UNSIGNED = (pa.uint8(), pa.uint16(), pa.uint32())
 _NO_NUMBER = pa.array(["", "na", "n/a", "nan", "null", "none"], pa.large_string())
+
+
+@dataclass(frozen=True)
+class Place:
+    """Says where a cell is, for messages, without keeping the table alive."""
+
+    table: str
+    row_numbers: Ints | range
+
+    def __call__(self, row: int, column: str) -> str:
+        number = self.row_numbers[row]
+        return f"{self.table}, row {number}, column {column!r}" if number else self.table
 
 
 @dataclass(frozen=True)
@@ -34,6 +47,17 @@ class Column:
     def is_text(self) -> bool:
         return bool(pa.types.is_large_string(self.values.type))
 
+    @property
+    def holds_integers(self) -> bool:
+        values = self.values
+        if pa.types.is_floating(values.type):
+            return bool(pc.all(pc.equal(pc.floor(values), values)).as_py())
+        return bool(
+            pa.types.is_signed_integer(values.type)
+            or pa.types.is_duration(values.type)
+            or values.type in _SMALL_UNSIGNED
+        )
+
     def error(self, value: int, problem: str) -> InputError:
         """An error that points at the first row holding `values[value]`."""
         row = int(np.argmax(self.codes == value))
@@ -47,10 +71,8 @@ class Column:
 
     def text(self) -> pa.Array:
         """The distinct values as text. A frame's 7.0 is 7, as it was before an empty cell made the column float."""
-        values = self.values
         try:
-            if pa.types.is_floating(values.type) and pc.all(pc.equal(pc.floor(values), values)).as_py():
-                values = values.cast(pa.int64())
+            values = self.values.cast(pa.int64()) if self.holds_integers else self.values
             return values.cast(pa.large_string())
         except pa.ArrowException:
             raise InputError(f"{self.table.name}: column {self.name!r} holds {values.type}; make it text.") from None
@@ -87,13 +109,14 @@ class Table:
     layout: str = "data frame"
     has_header: bool = True
     separator: str | None = None
+    konect_kind: str | None = None  # bip, sym or asym, from the first line of a KONECT file
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
-    def place(self, row: int, column: str) -> str:
-        number = self.row_numbers[row]
-        return f"{self.name}, row {number}, column {column!r}" if number else self.name
+    @property
+    def place(self) -> "Place":
+        return Place(self.name, self.row_numbers)
 
     def column(self, position: int) -> Column:
         try:
@@ -102,6 +125,8 @@ class Table:
                 cells = cells.cast(cells.type.value_type)
             if cells.type in (pa.string(), pa.string_view(), pa.null()):
                 cells = cells.cast(pa.large_string())
+            elif pa.types.is_duration(cells.type):
+                cells = cells.cast(pa.duration("ns"))
             values, codes = _distinct(cells)
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"{self.name}: cannot read column {self.names[position]!r}: {error}") from None
@@ -150,6 +175,8 @@ def _from_frame(frame: pd.DataFrame) -> Table:
 
     def fetch(position: int) -> pa.Array:
         cells = frame.iloc[:, position]
+        if isinstance(cells.dtype, pd.PeriodDtype):
+            cells = cells.dt.start_time
         if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
             cells = cells.astype(object).infer_objects()
         return pa.array(cells.astype("string") if cells.dtype == object else cells, from_pandas=True)
@@ -172,4 +199,6 @@ def _from_parquet(path: Path) -> Table:
 def _from_delimited(path: Path, needs_header: bool) -> Table:
     file = read_delimited(path, needs_header)
     layout = f"CSV, {SEPARATORS[file.separator]}-separated{'' if file.has_header else ', no header'}"
-    return Table(str(path), file.names, file.lines, file.cells.column, layout, file.has_header, file.separator)
+    return Table(
+        str(path), file.names, file.lines, file.cells.column, layout, file.has_header, file.separator, file.konect_kind
+    )

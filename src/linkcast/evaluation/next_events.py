@@ -12,6 +12,7 @@ from linkcast.evaluation.figures import ALL, FIRST_TIME, KNOWN, NEW, REPEATED, F
 from linkcast.evaluation.negatives import SAMPLED_NEGATIVES, destinations, draw_negatives
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
+from linkcast.graph.lookups import ALWAYS
 from linkcast.models.contract import Model
 from linkcast.models.ranking import pair_scores
 from linkcast.progress import stage
@@ -23,19 +24,28 @@ _PAIRS_AT_ONCE = 1 << 20
 
 
 def backtest_next_events(
-    models: Sequence[Model], history: History, test: Events, kinds: Sequence[str], k: int, most: int, seed: int
+    models: Sequence[Model],
+    history: History,
+    test: Events,
+    kinds: Sequence[str],
+    k: int,
+    most: int,
+    seed: int,
+    new_only: bool,
 ) -> list[Figure]:
     """Rank up to `most` test events against all destinations, and score more of them against sampled pairs."""
     trained_until, rng = models[0].task.until, np.random.default_rng(seed)
     if history.undirected:  # Either end may be the one that asks.
         turn = rng.random(len(test)) < 0.5
         test = replace(test, src=np.where(turn, test.dst, test.src), dst=np.where(turn, test.src, test.dst))
+    if new_only:
+        test = test[history.met(test.src, test.dst, test.time).events == 0]
     scored = test[sample_in_order(len(test), _MOST_SCORED_EVENTS, rng)]
     ranked = test[sample_in_order(len(test), most, rng)]
 
     figures: list[Figure] = []
     if ALL in kinds:
-        figures += _against_all(models, history, ranked, k)
+        figures += _against_all(models, history, ranked, k, new_only)
     if sampled := [kind for kind in SAMPLED_NEGATIVES if kind in kinds]:
         subsets, groups = _subsets(history, scored, trained_until), history.nodes.hashes[scored.src]
         positives = [_scores(model, history, scored.src, scored.dst, scored.time) for model in models]
@@ -62,14 +72,16 @@ def _subsets(history: History, test: Events, trained_until: int) -> dict[str, Bo
     return {ALL: np.ones(len(test), bool), REPEATED: repeated, FIRST_TIME: ~repeated, KNOWN: known, NEW: ~known}
 
 
-def _against_all(models: Sequence[Model], history: History, test: Events, k: int) -> Iterator[Figure]:
+def _against_all(models: Sequence[Model], history: History, test: Events, k: int, new_only: bool) -> Iterator[Figure]:
     pool = destinations(history)
     places, at_once = np.empty((len(models), len(test))), max(_PAIRS_AT_ONCE // len(pool), 1)
     with stage("Ranking all destinations", len(test)) as advance:
         for start in range(0, len(test), at_once):
             some = test[start : start + at_once]
             rivals = Lists.from_matrix(some.src, some.time, np.tile(pool, (len(some), 1)))
-            rivals = rivals.where(~history.meets(*rivals.rows(), 1))
+            src, dst, time = rivals.rows()
+            last = history.met(src, dst, time + 1).last
+            rivals = rivals.where(last == ALWAYS if new_only else last != time)
             for number, model in enumerate(models):
                 true = _scores(model, history, some.src, some.dst, some.time)
                 places[number, start : start + at_once] = metrics.ranks(
@@ -77,6 +89,7 @@ def _against_all(models: Sequence[Model], history: History, test: Events, k: int
                 )
             advance(len(some))
     subsets, groups = _subsets(history, test, models[0].task.until), history.nodes.hashes[test.src]
+    subsets = {FIRST_TIME: subsets[FIRST_TIME]} if new_only else subsets
     for model, place in zip(models, places, strict=True):
         for metric, values in (("mrr", 1 / place), (f"hits@{k}", place <= k)):
             yield from figures_by_subset((model.name, metric, ALL), metrics.mean_of, [values], groups, subsets)

@@ -17,7 +17,14 @@ from linkcast.splits import known_sources
 
 
 def backtest_windows(
-    models: Sequence[Model], history: History, starts: Sequence[int], k: int, most: int, seed: int, in_full: bool
+    models: Sequence[Model],
+    history: History,
+    starts: Sequence[int],
+    k: int,
+    most: int,
+    seed: int,
+    in_full: bool,
+    new_only: bool,
 ) -> list[Figure]:
     """Judge up to `most` active sources in all. Without `in_full`, only the main list measures are taken."""
     horizon, rng = models[0].task.horizon, np.random.default_rng(seed)
@@ -25,16 +32,16 @@ def backtest_windows(
     truth = Lists.joined([history.partners(start, start + horizon) for start in starts])
     truth = truth.take(sample_in_order(len(truth), most, rng))
     repeated = history.met(*truth.rows()).events > 0
+    wanted = {ANY_PAIR: truth, REPEATED_PAIRS: truth.where(repeated), NEW_PAIRS: truth.where(~repeated)}
     everyone = [known_sources(history, start, max(most // len(starts), 1), rng) for start in starts]
     idle_too = np.concatenate(everyone), np.repeat(starts, [len(sources) for sources in everyone])
 
     figures: list[Figure] = []
     with stage("Backtesting", len(models)) as advance:
         for model in models:
-            figures += _list_figures(model, history, truth, k, ANY_PAIR, in_full)
+            for pairs in wanted if in_full else [NEW_PAIRS if new_only else ANY_PAIR]:
+                figures += _list_figures(model, history, wanted[pairs], k, pairs, in_full)
             if in_full:
-                figures += _list_figures(model, history, truth.where(repeated), k, REPEATED_PAIRS, in_full)
-                figures += _list_figures(model, history, truth.where(~repeated), k, NEW_PAIRS, in_full)
                 figures += _calibration(model, history, *idle_too, k, horizon)
             advance(1)
     return figures

@@ -1,7 +1,7 @@
 """Everything that has happened, and what was true of it strictly before any time."""
 
 import math
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -26,7 +26,7 @@ class Spans(NamedTuple):
 
 def choose_half_lives(events: Events, horizon: int | None) -> tuple[float, ...]:
     """From a quarter of the horizon, or a short gap between one source's events, up to half the log's span."""
-    span = max(float(events.time[-1] - events.time[0]), 1.0)
+    span = max(float(events.time[-1] - events.time[len(events) // 200]), 1.0)  # A few stray early times do not count.
     if horizon:
         shortest = horizon / 4
     else:
@@ -48,6 +48,10 @@ class History:
 
     def __len__(self) -> int:
         return sum(len(segment.events) for segment in self.segments)
+
+    def __getstate__(self) -> dict[str, object]:
+        """A copy must not inherit the cached addresses of this history's arrays."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
 
     def adding(self, events: Events) -> "History":
         """This history with more events, of any time. They must be `in_order`."""

@@ -1,6 +1,5 @@
 """The default model."""
 
-import weakref
 from typing import Self
 
 import numpy as np
@@ -43,7 +42,7 @@ class Hybrid(Model):
             ]
             self._activity = Activity(len(SOURCE_STATISTICS), _ACTIVITY_WIDTH)
         self._networks = nn.ModuleDict({"rankers": nn.ModuleList(self._rankers), "activity": self._activity})
-        self._cached_vectors: weakref.WeakKeyDictionary[History, Vectors] = weakref.WeakKeyDictionary()
+        self._last_vectors: tuple[History, Vectors] | None = None
 
     @classmethod
     def fit(cls, history: History, task: Task, settings: HybridSettings) -> Self:
@@ -87,6 +86,7 @@ class Hybrid(Model):
         return Scores(odds, np.exp(log_probability), np.exp(log_if_active))
 
     def _vectors(self, history: History) -> Vectors:
-        if history not in self._cached_vectors:
-            self._cached_vectors[history] = self._embedder.vectors(history)
-        return self._cached_vectors[history]
+        last = self._last_vectors
+        if last is None or last[0] is not history:
+            self._last_vectors = last = history, self._embedder.vectors(history)
+        return last[1]
