@@ -25,6 +25,15 @@ def places_in_runs(starts: Ints) -> Ints:
     return np.arange(starts[-1]) - np.repeat(starts[:-1], np.diff(starts))
 
 
+def largest(values: Floats, count: int, priority: Ints | None = None) -> Ints:
+    """The columns of each row's `count` largest values, largest first. Ties go by priority, or to the earlier."""
+    count = min(count, values.shape[1])
+    least = np.partition(values, -count, axis=1)[:, [-count]]
+    rows, columns = np.nonzero(values >= least)
+    order = np.lexsort((columns if priority is None else ~priority[columns], -values[rows, columns], rows))
+    return columns[order[places_in_runs(run_starts(rows)) < count]].reshape(len(values), count)
+
+
 def sample_in_order(count: int, most: int, rng: np.random.Generator) -> Ints:
     """Up to `most` of the positions below `count`, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))

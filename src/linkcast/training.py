@@ -5,12 +5,16 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
+from linkcast.arrays import Arrays
 from linkcast.errors import InputError, TrainingError
 from linkcast.progress import Advance
+
+Batch = TypeVar("Batch")
 
 _threads_lock = threading.Lock()
 _threads_before: list[int] = []
@@ -19,9 +23,9 @@ _threads_before: list[int] = []
 @dataclass(frozen=True)
 class Schedule:
     steps: int
-    batch: int
     learning_rate: float
     weight_decay: float
+    largest_gradient: float | None = None
 
 
 def choose_device(name: str) -> torch.device:
@@ -30,9 +34,18 @@ def choose_device(name: str) -> torch.device:
     return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
 
 
+def weights_of(network: nn.Module) -> Arrays:
+    return {name: tensor.numpy() for name, tensor in network.state_dict().items()}
+
+
+def load_weights(network: nn.Module, weights: Arrays) -> None:
+    network.load_state_dict({name: torch.tensor(weights[name]) for name in network.state_dict()})
+    network.eval()
+
+
 @contextmanager
 def seeded(seed: int) -> Iterator[None]:
-    """Seed the initial weights of networks built inside, without disturbing the caller's own random numbers."""
+    """Seed initial weights and dropout, without disturbing the caller's own random numbers."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
         yield
@@ -55,13 +68,11 @@ def single_threaded() -> Iterator[None]:
 @single_threaded()
 @torch.enable_grad()
 def train(
-    network: nn.Module, loss: Callable[[Tensor], Tensor], examples: int, schedule: Schedule, seed: int, advance: Advance
+    network: nn.Module, loss: Callable[[Batch], Tensor], batches: Iterator[Batch], schedule: Schedule, advance: Advance
 ) -> None:
-    """Minimise `loss`, which is given the numbers of a batch of examples. The rate rises briefly, then falls to 0."""
-    optimiser = torch.optim.AdamW(
-        network.parameters(), schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True
-    )
-    batches = _shuffled_batches(examples, schedule.batch, torch.Generator().manual_seed(seed))
+    """Minimise `loss` over the parameters that require gradients. The rate rises briefly, then falls to 0."""
+    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+    optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
     network.train()
     for step in range(1, schedule.steps + 1):
         progress = step / (schedule.steps + 1)
@@ -71,11 +82,14 @@ def train(
         if not value.isfinite():
             raise TrainingError("Training diverged: the loss is not a number. Try a lower --set learning_rate=...")
         value.backward()  # type: ignore[no-untyped-call]
+        if schedule.largest_gradient:
+            nn.utils.clip_grad_norm_(parameters, schedule.largest_gradient, foreach=True)
         optimiser.step()
         advance(1)
     network.eval()
 
 
-def _shuffled_batches(examples: int, batch: int, generator: torch.Generator) -> Iterator[Tensor]:
+def shuffled_batches(examples: int, batch: int, seed: int) -> Iterator[Tensor]:
+    generator = torch.Generator().manual_seed(seed)
     while True:
         yield from torch.randperm(examples, generator=generator).tensor_split(math.ceil(examples / batch))

@@ -61,6 +61,14 @@ def test_update_score_and_info(run):
     assert "edgebank" in run("info model").out
 
 
+def test_embed_and_explain(run):
+    run("fit log.csv --model rag4dyg --horizon 10 --set most_steps=2 -o model")
+    model = linkcast.load("model")
+    for line, expected in (("embed model", model.embed()), ("explain model n1 n2", model.explain("n1", "n2"))):
+        run(f"{line} -o out.parquet")
+        assert_frame_equal(pd.read_parquet("out.parquet"), expected)
+
+
 def test_evaluate_as_json_and_as_csv(run):
     line = "evaluate log.csv --model recency --negatives random --negatives all"
     figures = pd.DataFrame(json.loads(run(f"{line} --json").out)["figures"])

@@ -17,6 +17,7 @@ import linkcast
 from linkcast.api.registry import MODELS, model_type
 from linkcast.models import ranking
 from linkcast.models.contract import NEXT_EVENT, WINDOW
+from linkcast.models.shortlists import Shortlisting
 
 CASES = [
     pytest.param((name, horizon), id=f"{name}-{'window' if horizon else 'event'}")
@@ -73,10 +74,14 @@ def test_predict_lists_the_best_of_what_score_gives(case):
     )
 
 
-def test_the_likeliest_set_is_the_head_of_the_list(case):
-    chosen = fitted(case).predict(k="auto")
+def test_the_likeliest_set_starts_with_the_best_and_has_the_lists_scores(case):
+    chosen, everything = fitted(case).predict(k="auto"), fitted(case).predict(k=100)
     assert set(chosen.src) == set(NAMES)
-    assert_frame_equal(chosen, fitted(case).predict(k=100).merge(chosen[["src", "rank"]]))
+    assert not chosen.duplicated(["src", "dst"]).any()
+    assert_frame_equal(chosen[chosen["rank"] == 1].reset_index(drop=True), fitted(case).predict(k=1))
+    assert_frame_equal(chosen.drop(columns="rank"), chosen[["src", "dst"]].merge(everything.drop(columns="rank")))
+    if issubclass(model_type(case[0]), Shortlisting):
+        assert_frame_equal(chosen, everything.merge(chosen[["src", "rank"]]))
 
 
 later_names = st.sampled_from([*NAMES[:8], "new1", "new2"])
@@ -169,6 +174,7 @@ def test_filters(case):
     assert set(zip(fresh.src, fresh.dst, strict=True)) == {(a, b) for a in NAMES for b in NAMES if a != b} - met
     assert set(model.predict(50, exclude=["n1", "absent"]).dst) == set(NAMES) - {"n1"}
     assert set(model.predict(5, candidates=["n1", "n2", "unseen"], exclude=["n2"]).dst) == {"n1", "unseen"}
+    assert set(model.predict("auto", candidates=["n1", "n2"], exclude=["n2"]).dst) == {"n1"}
     assert model.predict(5, candidates=[]).empty
     assert model.predict(5, nodes=[]).empty
 

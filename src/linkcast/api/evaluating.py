@@ -32,14 +32,19 @@ _EVENT_QUERIES = (100, 2000)
 _RANKED_PAIRS = 20_000_000  # Sets the number of ranked events between those bounds.
 
 
-def contenders(names: Sequence[str], settings: Mapping[str, object] | None) -> Contenders:
-    """The named models and the rules. Each takes the settings that it has; one that none has is an error."""
+def contenders(names: Sequence[str], preset: str | None, settings: Mapping[str, object] | None) -> Contenders:
+    """The named models and the rules. Each takes the preset and settings that it has; one that none has is an error."""
     kinds = [model_type(name) for name in dict.fromkeys([*names, *RULES])]
     keys = [[field.name for field in dataclasses.fields(kind.settings_type)] for kind in kinds]
     for key in settings or {}:
         require_choice("setting", key, dict.fromkeys(itertools.chain(*keys)))
+    if preset is not None:
+        require_choice("preset", preset, {name: None for kind in kinds for name in kind.settings_type.presets})
     chosen = ({key: value for key, value in (settings or {}).items() if key in own} for own in keys)
-    return [(kind, kind.settings_type.parse(values)) for kind, values in zip(kinds, chosen, strict=True)]
+    return [
+        (kind, kind.settings_type.parse(values, preset if preset in kind.settings_type.presets else None))
+        for kind, values in zip(kinds, chosen, strict=True)
+    ]
 
 
 def evaluate(
@@ -52,6 +57,7 @@ def evaluate(
     negatives: str | Sequence[str] = (),
     validation: bool = False,
     queries: int | None = None,
+    preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     **options: Unpack[ProblemOptions],
 ) -> pd.DataFrame:
@@ -71,7 +77,7 @@ def evaluate(
     if horizon is not None and set(kinds) - {ALL}:
         raise InputError("--negatives is for next events; windows are ranked among all destinations. Leave one out.")
     backtest = Backtest(
-        contenders([models] if isinstance(models, str) else models, settings),
+        contenders([models] if isinstance(models, str) else models, preset, settings),
         whole_number("-k", k, 1, _MOST_K),
         split,
         kinds or NEGATIVES,

@@ -17,6 +17,7 @@ def fit(
     *,
     horizon: Duration | None = None,
     model: str = DEFAULT_MODEL,
+    preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     **options: Unpack[ProblemOptions],
 ) -> Forecaster:
@@ -24,15 +25,15 @@ def fit(
 
     Args:
         horizon: Forecast whom each source meets within this long, such as "7d". Without it, the next event.
-        model: hybrid, recency, popularity or edgebank.
-        settings: The model's own settings, by name.
+        model: hybrid, rag4dyg, simpledyg, recency, popularity or edgebank.
+        preset, settings: A named set of the model's own settings, and single ones by name.
         until: Use only events before this time.
         undirected: The order of an event's two ends means nothing.
         node_features: One or more tables with a row for each node.
         seed, device: For training. The device is cpu, cuda or auto.
     """
     kind = model_type(model)
-    chosen = kind.settings_type.parse(settings or {})
+    chosen = kind.settings_type.parse(settings or {}, preset)
     problem = Problem.read(events, horizon, **options)
     trained = Trained.of(problem.solve(kind, chosen))
     batches = (problem.events.fingerprint(problem.nodes.hashes),)

@@ -9,6 +9,7 @@ import pandas as pd
 from linkcast import store
 from linkcast.api.answering import ListRequest, in_sample_problem, score_pairs
 from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, as_table
+from linkcast.api.inspecting import embeddings, explanation
 from linkcast.api.state import State
 from linkcast.api.summaries import Summary, describe_events
 from linkcast.api.updating import Update, updated
@@ -49,13 +50,7 @@ class Forecaster:
             exclude, candidates: Destinations to leave out, and to choose among.
             in_sample: Allow a time inside the training period.
         """
-        state = self._state
-        time = state.until if at is None else state.schema.clock.tick("--at", at)
-        if time < state.answers_from and not in_sample:
-            raise InputError(f"--at {at} {in_sample_problem(state)}")
-        if (horizon := state.trained.task.horizon) and time - state.until > horizon:
-            ends = state.schema.clock.show(state.history.end)
-            logger.warning(f"The history ends at {ends}. The forecast assumes that nothing has happened since.")
+        state, time = self._state, self._time(at, in_sample)
         request = ListRequest.read(state.schema, state.history, time, k, nodes, new_only, exclude, candidates)
         return request.answer(state.trained.model)
 
@@ -64,6 +59,26 @@ class Forecaster:
     ) -> pd.DataFrame:
         """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
         return score_pairs(self._state, as_table(pairs), ReadOptions.of(options), in_sample)
+
+    def embed(self, nodes: NodeList | None = None, *, at: Time | None = None, in_sample: bool = False) -> pd.DataFrame:
+        """A vector for each node, by default each known one: `node, [side], e0, e1, ..., known`."""
+        return embeddings(self._state, nodes, self._time(at, in_sample))
+
+    def explain(
+        self, src: str | int, dst: str | int | None = None, *, at: Time | None = None, in_sample: bool = False
+    ) -> pd.DataFrame:
+        """The demonstrations behind a source's forecast: `rank, node, time, similarity, history, next, [met_dst]`."""
+        return explanation(self._state, src, dst, self._time(at, in_sample))
+
+    def _time(self, at: Time | None, in_sample: bool) -> int:
+        state = self._state
+        time = state.until if at is None else state.schema.clock.tick("--at", at)
+        if time < state.answers_from and not in_sample:
+            raise InputError(f"--at {at} {in_sample_problem(state)}")
+        if (horizon := state.trained.task.horizon) and time - state.until > horizon:
+            ends = state.schema.clock.show(state.history.end)
+            logger.warning(f"The history ends at {ends}. The answer assumes that nothing has happened since.")
+        return time
 
     def update(
         self,

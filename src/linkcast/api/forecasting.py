@@ -23,6 +23,7 @@ def forecast(
     horizon: Duration | None = None,
     k: int | str = 10,
     model: str = DEFAULT_MODEL,
+    preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     nodes: NodeList | None = None,
     new_only: bool = False,
@@ -36,7 +37,7 @@ def forecast(
     The backtest fits a second model that has not seen the end of the log. Its figures are in `attrs["backtest"]` of
     the result, as the records of `evaluate`, and its cut in `attrs["protocol"]`.
     """
-    models = contenders([model], settings)
+    models = contenders([model], preset, settings)
     problem = Problem.read(events, horizon, **options)
     request = ListRequest.read(
         problem.schema, problem.history, problem.task.until, k, nodes, new_only, exclude, candidates

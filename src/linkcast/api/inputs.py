@@ -68,7 +68,7 @@ def as_table(events: Source | EventLog) -> Table:
     return replace(open_table(events.to_frame()), name=events.name)
 
 
-def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int) -> tuple[Nodes, Ints]:
+def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int | None) -> tuple[Nodes, Ints]:
     if isinstance(listed, numbers.Number) or (
         isinstance(listed, str) and not Path(listed).suffix and not Path(listed).exists()
     ):

@@ -124,8 +124,10 @@ class Problem:
         )
 
     def solve(self, kind: type[Model], settings: Any) -> Model:
-        if (ability := WINDOW if self.task.horizon else NEXT_EVENT) not in kind.abilities:
-            raise InputError(f"{kind.name} cannot {ability}. {'Leave out' if self.task.horizon else 'Give'} --horizon.")
+        if self.task.horizon:
+            kind.require(WINDOW, "Leave out --horizon.")
+        else:
+            kind.require(NEXT_EVENT, "Give --horizon, the length of the window to forecast.")
         if not self.is_long_enough():
             raise self.too_short("to learn from")
         return kind.fit(self.history, self.task, settings)

@@ -14,6 +14,8 @@ DEFAULT_MODEL = "hybrid"
 RULES = ("recency", "popularity", "edgebank")
 MODELS = {
     "hybrid": "hybrid.model.Hybrid",
+    "rag4dyg": "rag4dyg.model.Rag4DyG",
+    "simpledyg": "rag4dyg.backbone.SimpleDyG",
     "recency": "rules.Recency",
     "popularity": "rules.Popularity",
     "edgebank": "rules.EdgeBank",

@@ -12,6 +12,7 @@ from linkcast.cli import terminal
 from linkcast.cli.options import (
     MODEL_HELP,
     AsJson,
+    At,
     Columns,
     EventsArgument,
     Features,
@@ -84,7 +85,7 @@ def fit(
 def predict(
     folder: ModelArgument,
     output: Output = None,
-    at: Annotated[str | None, text("--at", "T", "The time to forecast from. Default: after the latest event.")] = None,
+    at: At = None,
     in_sample: InSample = False,
     **options: Any,
 ) -> None:
@@ -109,6 +110,37 @@ def score(
 
     results.check(output, pairs)
     results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)
+
+
+@app.command()
+def embed(
+    folder: ModelArgument,
+    output: Output = None,
+    nodes: Annotated[Path | None, text("--nodes", "FILE", "The nodes, in a column `node`. Default: all.")] = None,
+    at: At = None,
+    in_sample: InSample = False,
+) -> None:
+    """Give a vector for each node."""
+    from linkcast.cli import results
+
+    results.check(output, nodes)
+    results.deliver(linkcast.load(folder).embed(nodes, at=at, in_sample=in_sample), output)
+
+
+@app.command()
+def explain(
+    folder: ModelArgument,
+    src: Annotated[str, Argument(metavar="SRC")],
+    dst: Annotated[str | None, Argument(metavar="[DST]")] = None,
+    output: Output = None,
+    at: At = None,
+    in_sample: InSample = False,
+) -> None:
+    """Show the evidence behind a source's forecast."""
+    from linkcast.cli import results
+
+    results.check(output)
+    results.deliver(linkcast.load(folder).explain(src, dst, at=at, in_sample=in_sample), output)
 
 
 @app.command()

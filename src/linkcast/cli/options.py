@@ -14,8 +14,9 @@ EventsArgument = Annotated[Path, Argument(metavar="EVENTS", help="A CSV or Parqu
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `linkcast fit`.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write .csv, .parquet, .jsonl or .xlsx.")]
 InSample = Annotated[bool, Option("--in-sample", help="Allow times inside the training period.")]
+At = Annotated[str | None, Option("--at", metavar="T", help="The time to answer at. Default: after the latest event.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-MODEL_HELP = "hybrid (the default), recency, popularity or edgebank."
+MODEL_HELP = "hybrid (the default), rag4dyg, simpledyg, recency, popularity or edgebank."
 
 
 def text(flag: str, metavar: str, help: str) -> Any:
@@ -55,6 +56,7 @@ class Training:
     undirected: Annotated[bool, Option("--undirected", help="The order of the two ends means nothing.")] = False
     edge_features: Annotated[str | None, text("--edge-features", "A,B", "Columns of numbers to store.")] = None
     label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to store.")] = None
+    preset: Annotated[str | None, text("--preset", "NAME", "A named set of model settings.")] = None
     settings: Annotated[list[str] | None, text("--set", "KEY=VALUE", "A model setting. Repeatable.")] = None
     seed: Annotated[int | None, text("--seed", "N", "Default: 0.")] = None
     device: Annotated[str | None, text("--device", "NAME", "For training: cpu (the default), cuda or auto.")] = None

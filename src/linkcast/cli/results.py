@@ -16,7 +16,7 @@ from linkcast.cli.terminal import note, printable
 from linkcast.data.export import check_result_path, write_csv, write_result
 from linkcast.progress import counted
 
-_ROWS_SHOWN = 20
+_ROWS_SHOWN, _COLUMNS_SHOWN = 20, 8
 
 
 def check(output: Path | None, *arguments: object) -> None:
@@ -30,13 +30,16 @@ def deliver(frame: pd.DataFrame, output: Path | None) -> None:
         write_result(frame, output)
         note(f"Wrote {counted(len(frame), 'row')} to {output}.")
     elif sys.stdout.isatty():
-        table = Table(*frame.columns, box=box.SIMPLE_HEAD)
-        for row in frame.head(_ROWS_SHOWN).to_dict("records"):
-            cells = (f"{value:.4f}" if name in ("score", "probability") else str(value) for name, value in row.items())
+        table = Table(*frame.columns[:_COLUMNS_SHOWN], box=box.SIMPLE_HEAD)
+        for row in frame.iloc[:_ROWS_SHOWN, :_COLUMNS_SHOWN].to_dict("records"):
+            cells = (
+                f"{value:.4f}" if isinstance(value, float) and name != "time" else str(value)
+                for name, value in row.items()
+            )
             table.add_row(*(Text(printable(cell)) for cell in cells))
         Console().print(table)
-        if len(frame) > _ROWS_SHOWN:
-            note(f"{_ROWS_SHOWN} of {len(frame):,} rows. Give -o FILE to write them all.")
+        if len(frame) > _ROWS_SHOWN or frame.shape[1] > _COLUMNS_SHOWN:
+            note(f"Part of {counted(len(frame), 'row')} and {frame.shape[1]} columns. Give -o FILE to write it all.")
     else:
         write_csv(frame, sys.stdout.buffer)
         sys.stdout.flush()

@@ -221,7 +221,13 @@ def _refuse_odd_unix_times(column: Column, numbers: Floats) -> None:
     usual = float(np.quantile(numbers, 0.5, method="higher"))
     is_near = (numbers > usual / 3) & (numbers < usual * 3)
     is_far = (numbers < usual / 100) | (numbers > usual * 100)
-    if len(numbers) > 2 and usual > 0 and is_far.any() and (is_near | is_far).all() and (unit := _unix_unit(numbers[is_near])):
+    if (
+        len(numbers) > 2
+        and usual > 0
+        and is_far.any()
+        and (is_near | is_far).all()
+        and (unit := _unix_unit(numbers[is_near]))
+    ):
         raise column.error(
             int(is_far.argmax()), f"is unlike the others, which are Unix times in {unit}. Mend it, or give --time-unit."
         )

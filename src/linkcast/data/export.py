@@ -14,7 +14,7 @@ from linkcast.data.formulas import guard
 from linkcast.errors import InputError
 
 _MOST_SHEET_ROWS = 1_048_575
-_ID_COLUMNS = ("src", "dst")
+_ID_COLUMNS = ("src", "dst", "node")
 
 
 def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:

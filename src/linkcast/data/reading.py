@@ -63,10 +63,10 @@ class Schema:
     label: str | None = None
     classes: list[str] = field(default_factory=list)
 
-    def ids(self, nodes: Nodes, numbers: Ints, side: int) -> "pd.Series[Any]":
+    def ids(self, nodes: Nodes, numbers: Ints, side: int | None) -> "pd.Series[Any]":
         """Nodes under the user's ids: integers if they came as integers and all still are, and otherwise text."""
         text = nodes.ids.take(numbers)
-        if all(self.integer_ids) if self.bipartite is False else self.integer_ids[side]:
+        if all(self.integer_ids) if side is None or self.bipartite is False else self.integer_ids[side]:
             with suppress(pa.ArrowInvalid):
                 if (integers := text.cast(pa.int64())).cast(text.type).equals(text):
                     return pd.Series(integers.to_numpy())

@@ -10,8 +10,8 @@ from linkcast.evaluation.figures import ALL, FIRST_TIME, KNOWN, NEW, REPEATED, F
 from linkcast.graph.candidates import ANY_PAIR, NEW_PAIRS, REPEATED_PAIRS, Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.models.contract import Model
-from linkcast.models.ranking import Ranking, top_lists
+from linkcast.models.contract import Model, Ranking
+from linkcast.models.ranking import top_lists
 from linkcast.progress import stage
 from linkcast.splits import known_sources
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkcast.arrays import Ints
+from linkcast.arrays import Bools, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.evidence import RETRIEVING, Evidence, Reach, gather, nominate_similar
 from linkcast.graph.history import History
@@ -36,6 +36,17 @@ class Allowed:
         if excluding is not None:
             since[excluding] = NEVER
         return cls(since, pairs, among)
+
+    def matrix(self, history: History, sources: Ints, time: int) -> Bools:
+        """For each source and each node, whether the node may be suggested. For a few sources at a time."""
+        allowed = np.tile(self.since < time, (len(sources), 1))
+        allowed[np.arange(len(sources)), sources] &= history.loops_since < time
+        if self.pairs != ANY_PAIR:
+            rows, nodes = np.nonzero(allowed)
+            allowed[rows, nodes] = (history.met(sources[rows], nodes, time).events > 0) == (
+                self.pairs == REPEATED_PAIRS
+            )
+        return allowed
 
     def popular(self, history: History, time: int, period: int) -> Ints:
         if self.among is None:

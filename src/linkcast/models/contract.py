@@ -4,6 +4,7 @@ import dataclasses
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -16,6 +17,7 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 
 WINDOW, NEXT_EVENT = "forecast a window", "forecast the next event"
+EMBED, EXPLAIN = "embed nodes", "explain its forecasts"
 
 
 @dataclass(frozen=True)
@@ -32,28 +34,39 @@ class Task:
 
 @dataclass(frozen=True)
 class Settings:
-    """A model's settings: one `setting` each, with its default and range."""
+    """A model's settings: one `setting` or `choice` each."""
+
+    presets: ClassVar[Mapping[str, Mapping[str, object]]] = {}
 
     @classmethod
-    def parse(cls, values: Mapping[str, object]) -> Self:
+    def parse(cls, values: Mapping[str, object], preset: str | None = None) -> Self:
+        """The defaults, changed by the preset and then by the values."""
+        if preset is not None:
+            require_choice("preset", preset, cls.presets)
+            values = {**cls.presets[preset], **values}
         fields = {field.name: field for field in dataclasses.fields(cls)}
-        parsed = {}
-        for key, value in values.items():
+        for key in values:
             require_choice("setting", key, fields)
-            kind: Any = type(fields[key].default)
-            low, high = fields[key].metadata["range"]
-            try:
-                parsed[key] = kind(str(value))
-            except ValueError:
-                parsed[key] = math.nan
-            if not low <= parsed[key] <= high:
-                what = "a whole number" if kind is int else "a number"
-                raise InputError(f"The setting {key} must be {what} from {low} to {high}, not {value!r}.")
-        return cls(**parsed)
+        return cls(**{key: fields[key].metadata["parse"](key, value) for key, value in values.items()})
 
 
 def setting(default: float, low: float, high: float) -> Any:
-    return dataclasses.field(default=default, metadata={"range": (low, high)})
+    def parse(key: str, value: object) -> float:
+        with suppress(ValueError):
+            if low <= (number := type(default)(str(value))) <= high:
+                return number
+        what = "a whole number" if isinstance(default, int) else "a number"
+        raise InputError(f"The setting {key} must be {what} from {low} to {high}, not {value!r}.")
+
+    return dataclasses.field(default=default, metadata={"parse": parse})
+
+
+def choice(default: str, *others: str) -> Any:
+    def parse(key: str, value: object) -> object:
+        require_choice(key, value, (default, *others))
+        return value
+
+    return dataclasses.field(default=default, metadata={"parse": parse})
 
 
 class Scores(NamedTuple):
@@ -69,6 +82,23 @@ class Scores(NamedTuple):
     @classmethod
     def joined(cls, parts: list["Scores"]) -> "Scores":
         return Scores(*(np.concatenate(columns) for columns in zip(*parts, strict=True) if columns[0] is not None))
+
+
+class Ranking(NamedTuple):
+    lists: Lists
+    scores: Scores
+
+    @classmethod
+    def joined(cls, parts: list["Ranking"]) -> "Ranking":
+        return cls(Lists.joined([part.lists for part in parts]), Scores.joined([part.scores for part in parts]))
+
+
+class Demonstrations(NamedTuple):
+    """Past moments like a query's, most similar first: whose and when, their latest partners, and what came next."""
+
+    before: Lists
+    after: Lists
+    similarity: Floats
 
 
 class Model(ABC):
@@ -95,9 +125,22 @@ class Model(ABC):
     def weights(self) -> Arrays: ...
 
     @abstractmethod
-    def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
-        """For sources asked about at one time, at least `k` destinations each, if that many are allowed."""
+    def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:
+        """Each source's best `k` destinations, or all allowed; with no `k`, its likeliest set if it is active."""
 
     @abstractmethod
     def score(self, history: History, lists: Lists) -> Scores:
         """Score any destinations, candidates or not. Callers split large jobs, and may call from several threads."""
+
+    def embed(self, history: History, nodes: Ints, time: int) -> Floats:
+        """A vector for each node. Only for models with the ability EMBED."""
+        raise NotImplementedError
+
+    def explain(self, history: History, src: int, time: int) -> Demonstrations:
+        """Only for models with the ability EXPLAIN."""
+        raise NotImplementedError
+
+    @classmethod
+    def require(cls, ability: str, fix: str) -> None:
+        if ability not in cls.abilities:
+            raise InputError(f"{cls.name} cannot {ability}. {fix}")

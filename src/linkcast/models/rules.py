@@ -12,7 +12,8 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS
 from linkcast.graph.vectors import Vectors
-from linkcast.models.contract import Model, Scores, Settings, Task
+from linkcast.models.contract import Scores, Settings, Task
+from linkcast.models.shortlists import Shortlisting
 from linkcast.splits import busy_windows, known_sources
 
 _DEPTH = 8192  # Of a source's latest events, searched for its partners
@@ -21,7 +22,7 @@ _CALIBRATION_SOURCES = 2000
 _CALIBRATION_BINS = 50
 
 
-class Rule(Model):
+class Rule(Shortlisting):
     """With a horizon, a score's probability is how often such scores came true in the last few windows."""
 
     def __init__(self, task: Task, settings: Settings, curves: Arrays) -> None:

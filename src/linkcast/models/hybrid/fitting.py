@@ -15,7 +15,7 @@ from linkcast.models.hybrid.network import Activity, Ranker
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
-from linkcast.training import Schedule, train
+from linkcast.training import Schedule, shuffled_batches, train
 
 _PAIRS_IN_BATCH = 4096
 _EPOCHS = 6
@@ -50,7 +50,7 @@ def fit_rankers(
 
     batch = min(_PAIRS_IN_BATCH // slots, max(count // 8, 8))
     steps = math.ceil(settings.effort * max(_EPOCHS * count / batch, _LEAST_STEPS))
-    schedule = Schedule(steps, batch, settings.learning_rate, settings.weight_decay)
+    schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
     sample = slice(None, None, math.ceil(count / 2048))
     for ranker in rankers:
         ranker.source.adapt(examples.sources)
@@ -61,7 +61,13 @@ def fit_rankers(
 
         def fit(member: int) -> None:
             ranker = rankers[member].to(device)
-            train(ranker, partial(loss, ranker), count, schedule, task.seed * len(rankers) + member, advance)
+            train(
+                ranker,
+                partial(loss, ranker),
+                shuffled_batches(count, batch, task.seed * len(rankers) + member),
+                schedule,
+                advance,
+            )
             ranker.cpu()
 
         list(in_parallel(fit, range(len(rankers))))
@@ -82,9 +88,8 @@ def fit_activity(
         train(
             activity,
             loss,
-            len(acted),
-            Schedule(steps, 512, settings.learning_rate, settings.weight_decay),
-            task.seed,
+            shuffled_batches(len(acted), 512, task.seed),
+            Schedule(steps, settings.learning_rate, settings.weight_decay),
             advance,
         )
 

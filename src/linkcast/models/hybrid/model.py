@@ -3,7 +3,6 @@
 from typing import Self
 
 import numpy as np
-import torch
 from torch import nn
 
 from linkcast.arrays import Arrays
@@ -12,17 +11,18 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
 from linkcast.graph.vectors import Embedder, Vectors
-from linkcast.models.contract import Model, Scores, Task
+from linkcast.models.contract import Scores, Task
 from linkcast.models.hybrid.examples import activity_examples, pair_examples
 from linkcast.models.hybrid.fitting import fit_activity, fit_rankers
 from linkcast.models.hybrid.network import Activity, Ranker
 from linkcast.models.hybrid.settings import HybridSettings, reach_for
-from linkcast.training import choose_device, seeded
+from linkcast.models.shortlists import Shortlisting
+from linkcast.training import choose_device, load_weights, seeded, weights_of
 
 _ACTIVITY_WIDTH = 32
 
 
-class Hybrid(Model):
+class Hybrid(Shortlisting):
     """Retrieves candidates from several kinds of evidence, and ranks them with a network over temporal statistics.
 
     With a horizon, the score is the log-odds that the pair meets: that the source is active, and then meets this
@@ -59,12 +59,11 @@ class Hybrid(Model):
     @classmethod
     def restore(cls, task: Task, settings: HybridSettings, weights: Arrays) -> Self:
         model = cls(task, settings, Embedder.from_arrays(weights))
-        model._networks.load_state_dict({name: torch.tensor(weights[name]) for name in model._networks.state_dict()})
-        model._networks.eval()
+        load_weights(model._networks, weights)
         return model
 
     def weights(self) -> Arrays:
-        return self._embedder.to_arrays() | {name: t.numpy() for name, t in self._networks.state_dict().items()}
+        return self._embedder.to_arrays() | weights_of(self._networks)
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         popular = allowed.popular(history, int(asked.time[0]), self.task.popular_period(history))

@@ -1,0 +1,65 @@
+"""Embeddings and explanations, in the user's ids and times."""
+
+import numpy as np
+import pandas as pd
+
+from linkcast.api.inputs import NodeList, node_list
+from linkcast.api.state import State
+from linkcast.arrays import Ints
+from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
+from linkcast.graph.lists import Lists
+from linkcast.models.contract import EMBED, EXPLAIN
+from linkcast.parallel import in_parallel
+from linkcast.progress import logger, stage
+
+_NODES_AT_ONCE = 1024
+_PARTNERS_SHOWN = 8
+
+
+def embeddings(state: State, listed: NodeList | None, time: int) -> pd.DataFrame:
+    model, schema, nodes = state.trained.model, state.schema, state.history.nodes
+    model.require(EMBED, "Fit with --model rag4dyg or simpledyg.")
+    chosen: Ints
+    if listed is None:
+        chosen = nodes.sorted_by_id(np.flatnonzero(state.history.known(np.arange(len(nodes)), time)))
+    else:
+        nodes, chosen = node_list(listed, schema, nodes, None)
+    history, parts = state.history.with_nodes(nodes), []
+    with stage("Embedding", len(chosen)) as advance:
+        pieces = np.split(chosen, range(_NODES_AT_ONCE, len(chosen), _NODES_AT_ONCE))
+        for part in in_parallel(lambda some: model.embed(history, some, time), pieces):
+            parts.append(part)
+            advance(len(part))
+    sides = {"side": pd.Series(np.array(["src", "dst"])[nodes.sides[chosen]], dtype="str")} if nodes.two_spaces else {}
+    keys = pd.DataFrame({"node": schema.ids(nodes, chosen, None), **sides})
+    vectors = pd.DataFrame(np.concatenate(parts)).add_prefix("e")
+    return pd.concat([keys, vectors.assign(known=history.known(chosen, time))], axis=1)
+
+
+def explanation(state: State, src: str | int, dst: str | int | None, time: int) -> pd.DataFrame:
+    model, schema = state.trained.model, state.schema
+    model.require(EXPLAIN, "Fit with --model rag4dyg.")
+    nodes, source = node_list([src], schema, state.history.nodes, SOURCE)
+    nodes, destination = node_list([] if dst is None else [dst], schema, nodes, DESTINATION)
+    history = state.history.with_nodes(nodes)
+    if not history.known(source, time)[0]:
+        logger.warning(f"{src} has no events before this time, so its demonstrations are found without a history.")
+    before, after, similarity = model.explain(history, int(source[0]), time)
+    columns = {
+        "rank": np.arange(1, len(after) + 1),
+        "node": schema.ids(nodes, after.src, SOURCE),
+        "time": schema.clock.values(after.time),
+        "similarity": similarity,
+        "history": _joined_ids(nodes, before.where(before.places < _PARTNERS_SHOWN)),
+        "next": _joined_ids(nodes, after),
+    }
+    if dst is not None:
+        columns["met_dst"] = history.meets(
+            after.src, destination.repeat(len(after)), after.time, model.task.horizon or 1
+        )
+    return pd.DataFrame(columns)
+
+
+def _joined_ids(nodes: Nodes, lists: Lists) -> "pd.Series[str]":
+    rows = np.split(lists.dst, lists.starts[1:])[:-1]
+    return pd.Series([", ".join(nodes.ids.take(row).to_pylist()) for row in rows], dtype="str")

@@ -1,0 +1,226 @@
+"""SimpleDyG behind the model contract."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from linkcast.arrays import Arrays, Floats, Ints, largest, run_starts
+from linkcast.graph.candidates import Allowed
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.graph.lookups import ALWAYS
+from linkcast.graph.sequences import SPECIALS, Lines, Shape
+from linkcast.graph.vectors import Embedder
+from linkcast.models.contract import EMBED, WINDOW, Model, Ranking, Scores, Task
+from linkcast.models.rag4dyg import calibration
+from linkcast.models.rag4dyg.decoding import Decoding
+from linkcast.models.rag4dyg.encoder import Encoder, Lexicon, blocks
+from linkcast.models.rag4dyg.fusion import Retrieved
+from linkcast.models.rag4dyg.generator import Generator
+from linkcast.models.rag4dyg.pool import Pool
+from linkcast.models.rag4dyg.settings import BackboneSettings
+from linkcast.models.rag4dyg.stages import fit_generator, training_lines
+from linkcast.models.ranking import top_lists
+from linkcast.splits import known_sources
+from linkcast.training import choose_device, load_weights, seeded, single_threaded, weights_of
+
+_MOST_HELD_OUT = 2000
+contexts_lock = threading.Lock()
+
+
+@contextmanager
+def answering() -> Iterator[None]:
+    with single_threaded(), torch.no_grad():
+        yield
+
+
+@dataclass
+class _Context:
+    """What has been worked out from one history."""
+
+    history: History
+    lexicon: Lexicon
+    layer: tuple[Tensor, Tensor]
+    pool: Pool | None = None
+
+
+class SimpleDyG(Model):
+    """A decoder-only transformer that reads a node's history and writes its next window (Wu, Fang and Liao, 2024).
+
+    By default it differs from the paper: it learns from every window, counts time back from the query, and can copy.
+    """
+
+    name = "simpledyg"
+    abilities = frozenset({WINDOW, EMBED})
+    settings_type = BackboneSettings
+    settings: BackboneSettings
+
+    def __init__(self, task: Task, settings: Any, embedder: Embedder, facts: Arrays) -> None:
+        """`facts` are what `untrained` takes from the log besides weights."""
+        assert task.horizon
+        self.task, self.settings, self.embedder, self.facts = task, settings, embedder, facts
+        self.shape = Shape(task.horizon, settings.history, settings.outcome, int(facts["origin"][0]))
+        with seeded(task.seed):
+            encoder = self._encoder((settings.layers, settings.width, settings.heads))
+            self.generator = Generator(encoder, settings.copy != "nothing").eval()
+        self._last_context: _Context | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_last_context": None}
+
+    def _encoder(self, size: tuple[int, int, int]) -> Encoder:
+        tokens, features = SPECIALS + len(self.facts["vocabulary"]), int(self.facts["features"][0])
+        return Encoder(tokens, features, self.shape, size, self.settings)
+
+    @classmethod
+    def fit(cls, history: History, task: Task, settings: BackboneSettings) -> Self:
+        model, lines, held_out = cls.untrained(history, task, settings)
+        model.learn(history, lines)
+        model.calibrate(history, held_out)
+        return model
+
+    @classmethod
+    def untrained(cls, history: History, task: Task, settings: BackboneSettings) -> tuple[Self, Lines, Lists]:
+        """A model, its training lines, and some sources whose last window is kept back to calibrate probabilities."""
+        assert task.horizon
+        embedder, rng = Embedder.fit(history), np.random.default_rng(task.seed)
+        by_events = history.popular(task.until, task.horizon)[1]
+        first_window = task.until + (history.start - task.until) // task.horizon * task.horizon
+        vocabulary = by_events[history.known(by_events, task.until)][: settings.vocabulary]
+        facts = {
+            "vocabulary": vocabulary,
+            "events": history.received(vocabulary, task.until).events,
+            "origin": np.array([ALWAYS if settings.time_tokens == "relative" else first_window]),
+            "features": np.array([embedder.vectors(history).values.shape[1]]),
+            "calibration": calibration.PRIOR,
+        }
+        model = cls(task, settings, embedder, facts)
+        lines = training_lines(history, task.until, model.shape, settings)
+        last = int(lines.time[0])
+        sources = known_sources(history, last, min(int((history.source_since < last).sum()) // 5, _MOST_HELD_OUT), rng)
+        kept = (lines.time != last) | ~np.isin(lines.src, sources)
+        if not kept.any():
+            kept, sources = ~kept, sources[:0]
+        return model, lines[kept], Lists.empty(sources, np.full(len(sources), last))
+
+    def learn(self, history: History, lines: Lines) -> None:
+        with self._training(history, 0) as (lexicon, rng):
+            schedule = self.settings.epochs, self.settings.learning_rate
+            fit_generator("Training the backbone", self.generator, lexicon, lines, None, schedule, self.settings, rng)
+
+    def calibrate(self, history: History, held_out: Lists) -> None:
+        if len(held_out):
+            lists, scores = top_lists(self, history, held_out.src, int(held_out.time[0]), 10, Allowed.of(history))
+            (src, dst, time), horizon = lists.rows(), self.shape.horizon
+            inputs = calibration.traits(
+                history, src, time, horizon, np.exp(scores.score)
+            )  # Under PRIOR, it is the log.
+            self.facts = self.facts | {
+                "calibration": calibration.fit_logistic(inputs, history.meets(src, dst, time, horizon))
+            }
+        self._last_context = None
+
+    @contextmanager
+    def _training(self, history: History, stage: int) -> Iterator[tuple[Lexicon, np.random.Generator]]:
+        device = choose_device(self.task.device)
+        self._networks().to(device)
+        with seeded(3 * self.task.seed + stage):
+            yield self._lexicon(history).to(device), np.random.default_rng([self.task.seed, stage])
+        self._networks().cpu().eval()
+        self._last_context = None
+
+    def _networks(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"generator": self.generator})
+
+    @classmethod
+    def restore(cls, task: Task, settings: BackboneSettings, weights: Arrays) -> Self:
+        facts = {name: weights[name] for name in ("vocabulary", "events", "origin", "features", "calibration")}
+        model = cls(task, settings, Embedder.from_arrays(weights), facts)
+        load_weights(model._networks(), weights)
+        return model
+
+    def weights(self) -> Arrays:
+        return self.embedder.to_arrays() | self.facts | weights_of(self._networks())
+
+    def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:
+        asked = Lists.empty(sources, np.full(len(sources), time))
+        with answering():
+            return self.top_of(history, asked, k, allowed, *self.queries(history, asked))
+
+    def top_of(
+        self, history: History, asked: Lists, k: int | None, allowed: Allowed, lines: Lines, retrieved: Retrieved | None
+    ) -> Ranking:
+        """`top`, given the lines and their demonstrations. With no `k`, nodes come in the order of generation."""
+        longest = min(k or self.shape.outcome, len(history.nodes))
+        nodes, chances = np.full((len(asked), longest), -1), np.zeros((len(asked), longest), np.float32)
+        for rows, decoding in self._decodings(history, lines, retrieved):
+            may, first = allowed.matrix(history, asked.src[rows], int(asked.time[0])), decoding.chances[: len(rows)]
+            if k is None:
+                nodes[rows] = decoding.generate(may, history.nodes.hashes, longest, self.settings.likely_enough)
+            else:
+                best = largest(np.where(may, first, np.float32(-1)), k, history.nodes.hashes)
+                nodes[rows] = np.where(np.take_along_axis(may, best, axis=1), best, -1)
+            chances[rows] = np.take_along_axis(first, nodes[rows], axis=1)
+        lists = Lists.from_matrix(asked.src, asked.time, nodes)
+        return Ranking(lists, self._scores(history, lists, chances[nodes >= 0]))
+
+    def score(self, history: History, lists: Lists) -> Scores:
+        chances, positions = (
+            np.empty(len(lists.dst), np.float32),
+            Lists(lists.src, lists.time, lists.starts, np.arange(len(lists.dst))),
+        )
+        with answering():
+            for rows in (
+                np.split(np.arange(len(lists)), run_starts(self._pool_end(lists.time))[1:-1]) if len(lists) else []
+            ):
+                for block, decoding in self._decodings(history, *self.queries(history, lists.take(rows))):
+                    wanted = positions.take(rows[block])
+                    chances[wanted.dst] = decoding.chances[wanted.owners, lists.dst[wanted.dst]]
+        return self._scores(history, lists, chances)
+
+    def embed(self, history: History, nodes: Ints, time: int) -> Floats:
+        lines = Lines.of(history, self.shape, Lists.empty(nodes, np.full(len(nodes), time)))
+        with answering():
+            return self._embedding_encoder().vectors(self.context(history).lexicon, lines)
+
+    def _embedding_encoder(self) -> Encoder:
+        return self.generator.encoder
+
+    def _pool_end(self, time: Ints) -> Ints:
+        """The end of the last whole window before each time. Windows lie on the grid that training used."""
+        return time - (time - self.task.until) % self.shape.horizon
+
+    def queries(self, history: History, asked: Lists) -> tuple[Lines, Retrieved | None]:
+        return Lines.of(history, self.shape, Lists.empty(asked.src, asked.time)), None
+
+    def _decodings(
+        self, history: History, lines: Lines, retrieved: Retrieved | None
+    ) -> Iterator[tuple[Ints, Decoding]]:
+        context = self.context(history)
+        for rows, count, length in blocks(lines):
+            x, theirs = lines.x[rows, -length:], retrieved and retrieved.of(rows)
+            yield rows[:count], Decoding(self.generator, context.lexicon, context.layer, x, theirs)
+
+    def _scores(self, history: History, lists: Lists, chances: Floats) -> Scores:
+        src, _, time = lists.rows()
+        logits = (calibration.traits(history, src, time, self.shape.horizon, chances) * self.facts["calibration"]).sum(
+            axis=1
+        )
+        return Scores(logits, np.exp(-np.logaddexp(0, -logits)))
+
+    def _lexicon(self, history: History) -> Lexicon:
+        vectors = self.embedder.vectors(history).values
+        return Lexicon.of(self.facts["vocabulary"], self.facts["events"], vectors, history.nodes.hashes)
+
+    def context(self, history: History) -> _Context:
+        with contexts_lock:
+            if self._last_context is None or self._last_context.history is not history:
+                lexicon = self._lexicon(history)
+                self._last_context = _Context(history, lexicon, self.generator.output_layer(lexicon))
+            return self._last_context

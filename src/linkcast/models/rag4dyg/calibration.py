@@ -1,0 +1,29 @@
+"""From the chance of being generated first to the chance of meeting in the window, idle sources included."""
+
+import numpy as np
+
+from linkcast.arrays import Bools, Floats, Ints
+from linkcast.graph.history import History
+
+PRIOR = np.array([1.0, 0.0, 0.0, 0.0])
+
+
+def traits(history: History, src: Ints, time: Ints, horizon: int, chance: Floats) -> Floats:
+    sent = history.sent(src, time)
+    idle = np.where(sent.events > 0, (time - sent.last) / horizon, 0)
+    lately = sent.events - history.sent(src, time - horizon).events
+    return np.column_stack([np.log(chance.astype(float) + 1e-30), np.log1p(idle), np.log1p(lately), np.ones(len(src))])
+
+
+def fit_logistic(inputs: Floats, met: Bools) -> Floats:
+    """Weights that stay near `PRIOR` while evidence is thin, and never reverse a source's ranking."""
+    from scipy.optimize import minimize  # Slow to import, and only fitting needs it.
+
+    def loss(weights: Floats) -> tuple[float, Floats]:
+        logits, drift = (inputs * weights).sum(axis=1), weights - PRIOR
+        errors = np.exp(-np.logaddexp(0, -logits)) - met
+        value = np.logaddexp(0, logits).sum() - logits[met].sum() + (drift**2).sum()
+        return value, (inputs * errors[:, None]).sum(axis=0) + 2 * drift
+
+    weights: Floats = minimize(loss, PRIOR, jac=True, bounds=[(0.1, None), *[(None, None)] * 3]).x
+    return weights

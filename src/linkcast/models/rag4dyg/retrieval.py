@@ -1,0 +1,90 @@
+"""Finding demonstrations: past lines that resemble a query's history."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.sparse
+import torch
+
+from linkcast.arrays import Floats, Ints, largest
+from linkcast.graph import overlap
+from linkcast.graph.sequences import FIRST_STEP, SPECIALS, Lines
+from linkcast.models.rag4dyg.encoder import BLOCK, Encoder, Lexicon
+from linkcast.models.rag4dyg.fusion import Retrieved
+
+Keys = Any  # A dense or sparse array with a row for each line
+
+_SKETCH = 256
+
+
+class Retriever(ABC):
+    @abstractmethod
+    def keys(self, lexicon: Lexicon, lines: Lines) -> Keys: ...
+
+    @abstractmethod
+    def compare(self, queries: Keys, pool: Keys) -> Floats:
+        """The similarity of up to `BLOCK` queries to each line of the pool; 0 or less for nothing in common."""
+
+    def nearest(self, queries: Keys, pool: Lines, pool_keys: Keys, count: int) -> Retrieved:
+        """The pool is latest first, so that of equally similar lines the later is taken."""
+        rows, similarity = np.full((queries.shape[0], count), -1), np.zeros((queries.shape[0], count), np.float32)
+        for start in range(0, len(rows) if len(pool) else 0, BLOCK):
+            values = self.compare(queries[start : start + BLOCK], pool_keys)
+            best = largest(values, count)
+            found = (slice(start, start + BLOCK), slice(best.shape[1]))
+            similarity[found] = np.take_along_axis(values, best, axis=1).clip(0)
+            rows[found] = np.where(similarity[found] > 0, best, -1)
+        return Retrieved(pool, rows, similarity)
+
+
+class Contrastive(Retriever):
+    """The paper's retriever, the cosine of mean states (Eq. 3), blended with the cosine of the partners themselves.
+
+    A small encoder cannot tell thousands of rare nodes apart, and sharing rare partners is the strongest sign of all.
+    """
+
+    def __init__(self, encoder: Encoder, overlap_weight: float) -> None:
+        self.encoder, self.overlap_weight = encoder, overlap_weight
+
+    def keys(self, lexicon: Lexicon, lines: Lines) -> Keys:
+        learned, weight = self.encoder.vectors(lexicon, lines), self.overlap_weight
+        return (
+            np.hstack([(1 - weight) ** 0.5 * learned, weight**0.5 * _sketches(lexicon, lines.x)]) if weight else learned
+        )
+
+    def compare(self, queries: Keys, pool: Keys) -> Floats:
+        block = torch.from_numpy(np.resize(queries, (BLOCK, queries.shape[1])))
+        return (block @ torch.from_numpy(pool).T)[: len(queries)].numpy()
+
+
+class Lexical(Retriever):
+    """BM25 or Jaccard over the nodes of x."""
+
+    def __init__(self, measure: Callable[[overlap.Bags, overlap.Bags], overlap.Bags]) -> None:
+        self.measure = measure
+
+    def keys(self, lexicon: Lexicon, lines: Lines) -> Keys:
+        return overlap.bags(lines.x - SPECIALS, len(lexicon.tokens) - SPECIALS)
+
+    def compare(self, queries: Keys, pool: Keys) -> Floats:
+        # Sums run in the order of node numbers; single precision hides what that does to their last digits.
+        similarity: Floats = self.measure(queries, pool).astype(np.float32).toarray()
+        return similarity
+
+
+def _sketches(lexicon: Lexicon, x: Ints) -> Floats:
+    """Each line's partners hashed into a short unit vector. Rare partners and those of late steps count more."""
+    is_node, is_step = x >= SPECIALS, (x >= FIRST_STEP) & (x < SPECIALS)
+    rows, columns = np.nonzero(is_node & (np.cumsum(is_node, axis=1) > 1))
+    codes, steps_after = x[rows, columns], np.cumsum(is_step[:, ::-1], axis=1)[:, ::-1][rows, columns]
+    hashes = lexicon.hashes.numpy()[codes]
+    weights = np.sign(hashes) * lexicon.rarity.numpy()[lexicon.tokens.numpy()[codes]] / steps_after
+    sketches = np.bincount(rows * _SKETCH + hashes % _SKETCH, weights, len(x) * _SKETCH).reshape(-1, _SKETCH)
+    unit: Floats = sketches / np.maximum(np.linalg.norm(sketches, axis=1, keepdims=True), 1e-9)
+    return unit.astype(np.float32)
+
+
+def stacked(keys: list[Keys]) -> Keys:
+    return scipy.sparse.vstack(keys, "csr") if scipy.sparse.issparse(keys[0]) else np.concatenate(keys)

@@ -1,0 +1,96 @@
+"""The lines that training uses, and the stages that train the generator on them."""
+
+import math
+from collections.abc import Callable, Iterator
+
+import numpy as np
+from torch import Tensor, nn
+
+from linkcast.arrays import Floats, Ints
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.graph.sequences import PAD, Lines, Shape
+from linkcast.models.rag4dyg.encoder import Lexicon
+from linkcast.models.rag4dyg.fusion import Retrieved
+from linkcast.models.rag4dyg.generator import Generator
+from linkcast.models.rag4dyg.settings import BackboneSettings
+from linkcast.progress import stage
+from linkcast.splits import busy_windows
+from linkcast.training import Schedule, train
+
+_BATCHES_SORTED_TOGETHER = 16
+_LEAST_STEPS, _ENOUGH_STEPS = 40, 400
+
+
+def past_outcomes(history: History, until: int, horizon: int) -> Iterator[Lists]:
+    """For each window counted back from `until`, latest first: who was active in it, and whom they met."""
+    while starts := busy_windows(history, until, horizon, 1):
+        yield history.partners(starts[0], starts[0] + horizon)
+        until = starts[0]
+
+
+def training_lines(history: History, until: int, shape: Shape, settings: BackboneSettings) -> Lines:
+    """Latest first."""
+    parts: list[Lines] = []
+    has_line, room = np.zeros(len(history.nodes), bool), settings.most_lines
+    for outcomes in past_outcomes(history, until, shape.horizon):
+        if settings.lines == "last_window":
+            outcomes = outcomes.take(np.flatnonzero(~has_line[outcomes.src]))
+            has_line[outcomes.src] = True
+        parts.append(Lines.of(history, shape, outcomes.take(np.arange(min(len(outcomes), room)))))
+        if not (room := room - len(parts[-1])):
+            break
+    return Lines.joined(parts)
+
+
+def bucketed_batches(sizes: Ints, weights: Floats, batch: int, rng: np.random.Generator) -> Iterator[Ints]:
+    """Endless batches of examples of about one size, each drawn about as often as its weight says."""
+    copies = weights / weights.mean()
+    while True:
+        drawn = np.repeat(np.arange(len(sizes)), (copies + rng.random(len(sizes))).astype(int))
+        for group in np.array_split(rng.permutation(drawn), math.ceil(len(drawn) / batch / _BATCHES_SORTED_TOGETHER)):
+            batches = np.array_split(group[np.argsort(sizes[group], kind="stable")], math.ceil(len(group) / batch))
+            yield from (batches[number] for number in rng.permutation(len(batches)))
+
+
+def run_stage(
+    label: str,
+    network: nn.Module,
+    loss: Callable[[Ints], Tensor],
+    batches: Iterator[Ints],
+    steps: float,
+    rate: float,
+    settings: BackboneSettings,
+) -> None:
+    # A small log needs more passes than a large one to take enough steps.
+    count = min(math.ceil(max(steps, min(3 * steps, _ENOUGH_STEPS), _LEAST_STEPS)), settings.most_steps)
+    with stage(label, count) as advance:
+        train(network, loss, batches, Schedule(count, rate, settings.weight_decay, largest_gradient=1), advance)
+
+
+def fit_generator(
+    label: str,
+    generator: Generator,
+    lexicon: Lexicon,
+    lines: Lines,
+    retrieved: Retrieved | None,
+    epochs_and_rate: tuple[float, float],
+    settings: BackboneSettings,
+    rng: np.random.Generator,
+) -> None:
+    lengths, sizes, any_order = lines.lengths, (lines.y != PAD).sum(axis=1), settings.objective == "any_order"
+
+    def loss(rows: Ints) -> Tensor:
+        x, y = lines.x[rows, -lengths[rows].max() :], lines.y[rows, : sizes[rows].max()]
+        if any_order:
+            y = np.take_along_axis(y, np.argsort(rng.random(y.shape) + (y == PAD), axis=1), axis=1)
+        return generator.loss(
+            lexicon, lexicon.tensor(x), lexicon.tensor(y), retrieved and retrieved.of(rows), any_order
+        )
+
+    lateness = np.searchsorted(lines.time[::-1], lines.time, "right") / len(lines)
+    batches = bucketed_batches(
+        np.log2(sizes).astype(int) << 16 | lengths, lateness**settings.lateness, settings.batch, rng
+    )
+    epochs, rate = epochs_and_rate
+    run_stage(label, generator, loss, batches, epochs * len(lines) / settings.batch, rate, settings)

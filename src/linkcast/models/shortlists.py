@@ -1,0 +1,51 @@
+"""Top lists for models that retrieve a shortlist and score it."""
+
+from abc import abstractmethod
+from dataclasses import replace
+
+import numpy as np
+
+from linkcast.arrays import Floats, Ints
+from linkcast.graph.candidates import Allowed
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.models.contract import Model, Ranking
+from linkcast.models.ranking import pair_scores
+
+_LONGEST_SET = 100
+_MOST_OFFERED = 5000  # A list of candidates up to this long is scored whole.
+
+
+class Shortlisting(Model):
+    @abstractmethod
+    def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
+        """For sources asked about at one time, at least `k` destinations each, if that many are allowed."""
+
+    def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:
+        longest = k or (_LONGEST_SET if self.task.horizon else 1)
+        considered = max(longest, 0 if allowed.among is None else min(len(allowed.among), _MOST_OFFERED))
+        lists = self.candidates(history, Lists.empty(sources, np.full(len(sources), time)), allowed, considered)
+        scores = pair_scores(self, history, lists)
+        order = _best_first(lists, scores.score, history.nodes.hashes)
+        lengths: Ints = np.full(len(lists), longest)
+        if k is None and scores.if_active is not None:
+            lengths = _best_set_sizes(lists, scores.if_active[order], longest)
+        keep = lists.places < lengths[lists.owners]
+        return Ranking(replace(lists, dst=lists.dst[order]).where(keep), scores.take(order[keep]))
+
+
+def _best_first(lists: Lists, score: Floats, hashes: Ints) -> Ints:
+    """Positions that sort each list by falling score."""
+    keys = (lists.padded(~hashes[lists.dst], 0), lists.padded(-score, np.inf))
+    order = np.lexsort(keys) + lists.starts[:-1, None]
+    positions: Ints = order[np.arange(order.shape[1]) < lists.sizes[:, None]]
+    return positions
+
+
+def _best_set_sizes(lists: Lists, chances: Floats, longest: int) -> Ints:
+    """The length at which each sorted list has the best expected overlap (Jaccard) with the true partners."""
+    hits = np.cumsum(lists.padded(chances, 0), axis=1)
+    expected = np.maximum(hits[:, -1:], 1)
+    hits = hits[:, :longest]
+    sizes: Ints = np.argmax(hits / (np.arange(1, hits.shape[1] + 1) + expected - hits), axis=1) + 1
+    return sizes
