@@ -11,7 +11,7 @@ from logs import NODES, batches_of_rows, history_of
 from linkcast.graph import overlap
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS
-from linkcast.graph.sequences import END_HISTORY, FIRST_STEP, HISTORY, PAD, PREDICT, SPECIALS, Lines, Shape
+from linkcast.graph.sequences import END_HISTORY, FIRST_STEP, HISTORY, PAD, PREDICT, SPECIALS, STEPS, Lines, Shape
 
 seeds = st.integers(0, 10_000)
 
@@ -26,7 +26,19 @@ def test_a_line_is_the_papers_with_steps_counted_either_way():
     for origin, steps in ((ALWAYS, [3, 1, 0]), (0, [0, 2, 3])):
         lines = Lines.of(history, Shape(10, 16, 4, origin), history.partners(30, 40))
         first, second, own = FIRST_STEP + np.array(steps)
-        assert tokens(lines.x[0]) == [HISTORY, n[0], first, n[2], n[1], second, n[3], END_HISTORY, PREDICT, own]
+        assert tokens(lines.x[0]) == [
+            HISTORY,
+            n[0],
+            first + STEPS,
+            n[2],
+            first,
+            n[1],
+            second,
+            n[3],
+            END_HISTORY,
+            PREDICT,
+            own,
+        ]
         assert (tokens(lines.y[0]), lines.last_seen[0]) == ([n[5], n[4]], 25)
 
 

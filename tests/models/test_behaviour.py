@@ -14,7 +14,7 @@ from logs import frame, friends, two_groups, updated
 from pandas.testing import assert_frame_equal
 
 import linkcast
-from linkcast.api.registry import MODELS, model_type
+from linkcast.api.registry import MODELS, RULES, model_type
 from linkcast.models import ranking
 from linkcast.models.contract import NEXT_EVENT, WINDOW
 from linkcast.models.shortlists import Shortlisting
@@ -199,6 +199,18 @@ def test_two_sides_stay_apart_even_with_the_same_ids(case):
     result = fit(case, numbered).predict(100)
     assert set(result.dst) == set(range(24))
     assert (result.src == result.dst).any()
+
+
+def test_direction_counts_and_a_long_silence_is_not_promising(case):
+    if case[0] in RULES:
+        pytest.skip("A rule weighs neither.")
+    rng = np.random.default_rng(0)
+    src = rng.integers(200, size=2000)
+    model = fit(case, pd.DataFrame({"src": src, "dst": (src + 1) % 200, "time": rng.integers(100, size=2000)}))
+    top = model.predict(1)
+    assert (top.dst == (top.src + 1) % 200).mean() > 0.97
+    if case[1]:
+        assert model.predict(1, at=5000).probability.mean() < top.probability.mean()
 
 
 def test_a_node_is_suggested_to_itself_only_once_that_happens(case):

@@ -78,6 +78,14 @@ def test_explain_shows_similar_pasts_and_what_really_came_next():
         assert row.history.split(", ") == own.dst[own.time < row.time].tolist()[::-1][:8]
 
 
+def test_explain_marks_who_wrote_to_the_node():
+    events = frame([("a", "b", 1), ("c", "a", 2), ("a", "d", 12), ("a", "d", 22)])
+    model = linkcast.fit(events, model="rag4dyg", horizon=10, until=30, settings=BRIEF)
+    assert model.explain("a").sort_values("time").history.tolist() == ["b, from c", "d, b, from c"]
+    with pytest.raises(linkcast.InputError, match="one source"):
+        model.explain(["a", "b"])
+
+
 def test_an_update_grows_the_pool_once_its_window_is_over():
     model = linkcast.fit(journeys(), model="rag4dyg", horizon=10, until=60, settings=BRIEF | {"retriever": "jaccard"})
     model.update(frame([("a", "x", 55), ("b", "x", 55), ("a", "novelty", 61)]))

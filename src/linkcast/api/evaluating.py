@@ -38,8 +38,8 @@ def contenders(names: Sequence[str], preset: str | None, settings: Mapping[str, 
     keys = [[field.name for field in dataclasses.fields(kind.settings_type)] for kind in kinds]
     for key in settings or {}:
         require_choice("setting", key, dict.fromkeys(itertools.chain(*keys)))
-    if preset is not None:
-        require_choice("preset", preset, {name: None for kind in kinds for name in kind.settings_type.presets})
+    if preset is not None and not any(preset in kind.settings_type.presets for kind in kinds):
+        kinds[0].settings_type.parse({}, preset)  # Says what is wrong with it.
     chosen = ({key: value for key, value in (settings or {}).items() if key in own} for own in keys)
     return [
         (kind, kind.settings_type.parse(values, preset if preset in kind.settings_type.presets else None))

@@ -5,8 +5,9 @@ import pandas as pd
 
 from linkcast.api.inputs import NodeList, node_list
 from linkcast.api.state import State
-from linkcast.arrays import Ints
+from linkcast.arrays import Bools, Ints
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
+from linkcast.errors import InputError
 from linkcast.graph.lists import Lists
 from linkcast.models.contract import EMBED, EXPLAIN
 from linkcast.parallel import in_parallel
@@ -39,19 +40,26 @@ def embeddings(state: State, listed: NodeList | None, time: int) -> pd.DataFrame
 def explanation(state: State, src: str | int, dst: str | int | None, time: int) -> pd.DataFrame:
     model, schema = state.trained.model, state.schema
     model.require(EXPLAIN, "Fit with --model rag4dyg.")
+    if src is None or not (pd.api.types.is_scalar(src) and pd.api.types.is_scalar(dst)):
+        raise InputError("explain takes the id of one source and, if you like, of one destination.")
     nodes, source = node_list([src], schema, state.history.nodes, SOURCE)
     nodes, destination = node_list([] if dst is None else [dst], schema, nodes, DESTINATION)
     history = state.history.with_nodes(nodes)
     if not history.known(source, time)[0]:
         logger.warning(f"{src} has no events before this time, so its demonstrations are found without a history.")
-    before, after, similarity = model.explain(history, int(source[0]), time)
+    before, is_received, after, similarity = model.explain(history, int(source[0]), time)
+    if not history.known(destination, time).all():
+        logger.warning(f"{dst} has no events before this time.")
+    if not len(after):
+        logger.warning("No finished window holds a history like this one, so the forecast has no demonstrations.")
+    shown = before.places < _PARTNERS_SHOWN
     columns = {
         "rank": np.arange(1, len(after) + 1),
         "node": schema.ids(nodes, after.src, SOURCE),
         "time": schema.clock.values(after.time),
         "similarity": similarity,
-        "history": _joined_ids(nodes, before.where(before.places < _PARTNERS_SHOWN)),
-        "next": _joined_ids(nodes, after),
+        "history": _joined_ids(nodes, before.where(shown), is_received[shown]),
+        "next": _joined_ids(nodes, after, np.zeros(len(after.dst), bool)),
     }
     if dst is not None:
         columns["met_dst"] = history.meets(
@@ -60,6 +68,6 @@ def explanation(state: State, src: str | int, dst: str | int | None, time: int) 
     return pd.DataFrame(columns)
 
 
-def _joined_ids(nodes: Nodes, lists: Lists) -> "pd.Series[str]":
-    rows = np.split(lists.dst, lists.starts[1:])[:-1]
-    return pd.Series([", ".join(nodes.ids.take(row).to_pylist()) for row in rows], dtype="str")
+def _joined_ids(nodes: Nodes, lists: Lists, is_received: Bools) -> "pd.Series[str]":
+    names = np.strings.add(np.where(is_received, "from ", ""), np.array(nodes.ids.take(lists.dst).to_pylist(), str))
+    return pd.Series([", ".join(row) for row in np.split(names, lists.starts[1:])[:-1]], dtype="str")

@@ -32,17 +32,19 @@ def deliver(frame: pd.DataFrame, output: Path | None) -> None:
     elif sys.stdout.isatty():
         table = Table(*frame.columns[:_COLUMNS_SHOWN], box=box.SIMPLE_HEAD)
         for row in frame.iloc[:_ROWS_SHOWN, :_COLUMNS_SHOWN].to_dict("records"):
-            cells = (
-                f"{value:.4f}" if isinstance(value, float) and name != "time" else str(value)
-                for name, value in row.items()
-            )
-            table.add_row(*(Text(printable(cell)) for cell in cells))
+            table.add_row(*(Text(printable(_short(name, value))) for name, value in row.items()))
         Console().print(table)
         if len(frame) > _ROWS_SHOWN or frame.shape[1] > _COLUMNS_SHOWN:
             note(f"Part of {counted(len(frame), 'row')} and {frame.shape[1]} columns. Give -o FILE to write it all.")
     else:
         write_csv(frame, sys.stdout.buffer)
         sys.stdout.flush()
+
+
+def _short(column: Hashable, value: object) -> str:
+    if isinstance(value, pd.Timestamp):
+        return str(value.tz_localize(None)).removesuffix(" 00:00:00")
+    return f"{value:.4f}" if isinstance(value, float) and column != "time" else str(value)
 
 
 def deliver_figures(figures: pd.DataFrame, output: Path | None, as_json: bool) -> None:

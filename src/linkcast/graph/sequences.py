@@ -16,8 +16,9 @@ from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, Graph, Trail, walk
 
 PAD, HISTORY, END_HISTORY, PREDICT, END, MASK, UNKNOWN, FIRST_STEP = range(8)
-STEPS = 64  # Steps further off share the last token.
-SPECIALS = FIRST_STEP + STEPS  # Node n has the code SPECIALS + n.
+STEPS = 32  # Steps further off share the last token.
+FIRST_RECEIVED_STEP = FIRST_STEP + STEPS  # In a directed log, those who wrote to the node follow a token of their own.
+SPECIALS = FIRST_RECEIVED_STEP + STEPS  # Node n has the code SPECIALS + n.
 BARE_LENGTH = 5  # Of an x with no events
 
 
@@ -71,10 +72,25 @@ class Lines:
         return lengths
 
 
+def partners_of(x: Ints) -> tuple[Bools, Bools]:
+    """Which tokens of x are partners, and which of those wrote to the centre."""
+    is_node, is_step = x >= SPECIALS, (x >= FIRST_STEP) & (x < SPECIALS)
+    steps = np.take_along_axis(x, np.maximum.accumulate(is_step * np.arange(x.shape[1]), axis=1), axis=1)
+    return is_node & (np.cumsum(is_node, axis=1) > 1), is_node & (steps >= FIRST_RECEIVED_STEP) & (steps < SPECIALS)
+
+
 @inlined
 def _step_token(shape: Shape, time: int, steps_back: int) -> int:
     step = steps_back if shape.origin == ALWAYS else (time - shape.origin) // shape.horizon - steps_back
     return FIRST_STEP + min(max(step, 0), STEPS - 1)
+
+
+@inlined
+def _holds(tokens: Ints, start: int, stop: int, code: int) -> bool:
+    found = False
+    for place in range(start, stop):
+        found |= tokens[place] == code
+    return found
 
 
 @kernel
@@ -89,15 +105,17 @@ def _write_histories(graph: Graph, shape: Shape, sources: Ints, times: Ints, tra
             last[line] = trail.times[0]
         event = 0
         while event < events and free > 3:
-            steps_back, step_end = (time - 1 - trail.times[event]) // shape.horizon + 1, free
-            while event < events and free > 3 and time - trail.times[event] <= steps_back * shape.horizon:
-                code, is_new = SPECIALS + trail.others[event], True
-                for place in range(free, step_end):
-                    is_new &= out[place] != code
-                if is_new:
-                    free -= 1
-                    out[free] = code
+            steps_back, first = (time - 1 - trail.times[event]) // shape.horizon + 1, event
+            while event < events and time - trail.times[event] <= steps_back * shape.horizon:
                 event += 1
-            free -= 1
-            out[free] = _step_token(shape, time, steps_back)
+            for role in range(2):
+                group_end = free
+                for member in range(first, event):
+                    code = SPECIALS + trail.others[member]
+                    if free > 3 and trail.roles[member] == role and not _holds(out, free, group_end, code):
+                        free -= 1
+                        out[free] = code
+                if free < group_end:
+                    free -= 1
+                    out[free] = _step_token(shape, time, steps_back) + role * STEPS
         out[free - 2], out[free - 1] = HISTORY, SPECIALS + sources[line]

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.errors import InputError, require_choice
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
@@ -42,11 +42,13 @@ class Settings:
     def parse(cls, values: Mapping[str, object], preset: str | None = None) -> Self:
         """The defaults, changed by the preset and then by the values."""
         if preset is not None:
+            if not cls.presets:
+                raise InputError(f"This model has no presets. Give the --model that {preset!r} belongs to.")
             require_choice("preset", preset, cls.presets)
             values = {**cls.presets[preset], **values}
         fields = {field.name: field for field in dataclasses.fields(cls)}
         for key in values:
-            require_choice("setting", key, fields)
+            require_choice("setting of this model", key, fields)
         return cls(**{key: fields[key].metadata["parse"](key, value) for key, value in values.items()})
 
 
@@ -97,6 +99,7 @@ class Demonstrations(NamedTuple):
     """Past moments like a query's, most similar first: whose and when, their latest partners, and what came next."""
 
     before: Lists
+    is_received: Bools  # For each of those partners, whether it was the one who wrote
     after: Lists
     similarity: Floats
 

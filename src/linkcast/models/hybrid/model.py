@@ -5,7 +5,7 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from linkcast.arrays import Arrays
+from linkcast.arrays import Arrays, Floats
 from linkcast.graph.candidates import Allowed, retrieve
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -20,6 +20,11 @@ from linkcast.models.shortlists import Shortlisting
 from linkcast.training import choose_device, load_weights, seeded, weights_of
 
 _ACTIVITY_WIDTH = 32
+
+
+def _silence(history: History, lists: Lists) -> Floats:
+    last = np.maximum(history.sent(lists.src, lists.time).last, history.received(lists.src, lists.time).last)
+    return (lists.time - last).astype(float)
 
 
 class Hybrid(Shortlisting):
@@ -54,6 +59,7 @@ class Hybrid(Shortlisting):
         if task.horizon:
             asked, statistics, acted = activity_examples(history, model._vectors(history), task, settings, rng)
             fit_activity(model._activity, asked.time, statistics, acted, task, settings)
+            model._activity.longest_silence.fill_(max(_silence(history, asked).max(), task.horizon))
         return model
 
     @classmethod
@@ -78,6 +84,8 @@ class Hybrid(Shortlisting):
             return Scores(logits)
         log_if_active = -np.logaddexp(0, -logits)
         log_active = -np.logaddexp(0, -self._activity.logits(sources).astype(float))
+        # The network knows nothing of silences longer than any in training, so the chance falls in proportion.
+        log_active -= np.log(np.maximum(_silence(history, lists) / self._activity.longest_silence.item(), 1))
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.
         log_active[~history.known(lists.src, lists.time)] = 0
         log_probability = np.minimum(log_active[owners] + log_if_active, -1e-300)

@@ -68,9 +68,12 @@ class Ranker(nn.Module):
 class Activity(nn.Module):
     """The log-odds that a source does anything at all in the window."""
 
+    longest_silence: Tensor  # Of any source in training, in ticks
+
     def __init__(self, source_inputs: int, hidden: int) -> None:
         super().__init__()
         self.source, self.head = Standardised(source_inputs, hidden), Head(hidden)
+        self.register_buffer("longest_silence", torch.ones(1, dtype=torch.float64))
 
     def forward(self, sources: Tensor) -> Tensor:
         return self.head.forward(self.source(sources))

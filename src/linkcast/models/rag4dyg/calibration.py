@@ -16,7 +16,7 @@ def traits(history: History, src: Ints, time: Ints, horizon: int, chance: Floats
 
 
 def fit_logistic(inputs: Floats, met: Bools) -> Floats:
-    """Weights that stay near `PRIOR` while evidence is thin, and never reverse a source's ranking."""
+    """Weights that stay near `PRIOR` on thin evidence, and never reverse a ranking or reward silence."""
     from scipy.optimize import minimize  # Slow to import, and only fitting needs it.
 
     def loss(weights: Floats) -> tuple[float, Floats]:
@@ -25,5 +25,5 @@ def fit_logistic(inputs: Floats, met: Bools) -> Floats:
         value = np.logaddexp(0, logits).sum() - logits[met].sum() + (drift**2).sum()
         return value, (inputs * errors[:, None]).sum(axis=0) + 2 * drift
 
-    weights: Floats = minimize(loss, PRIOR, jac=True, bounds=[(0.1, None), *[(None, None)] * 3]).x
+    weights: Floats = minimize(loss, PRIOR, jac=True, bounds=[(0.1, None), (None, 0), (None, None), (None, None)]).x
     return weights

@@ -10,7 +10,7 @@ from linkcast.arrays import Arrays, Floats, Ints, run_starts
 from linkcast.graph import overlap
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.graph.sequences import SPECIALS, Lines
+from linkcast.graph.sequences import SPECIALS, Lines, partners_of
 from linkcast.graph.vectors import Embedder
 from linkcast.models.contract import EMBED, EXPLAIN, WINDOW, Demonstrations, Task
 from linkcast.models.rag4dyg.backbone import SimpleDyG, answering, contexts_lock
@@ -111,9 +111,10 @@ class Rag4DyG(SimpleDyG):
             _, retrieved = self.queries(history, Lists.empty(np.array([src]), np.array([time])))
         found = retrieved.rows[0] >= 0
         lines = retrieved.pool[retrieved.rows[0, found]]
-        partners = np.where(np.cumsum(lines.x >= SPECIALS, axis=1) > 1, lines.x - SPECIALS, -1)[:, ::-1]
+        is_partner, is_received = (mask[:, ::-1] for mask in partners_of(lines.x))
+        partners = np.where(is_partner, lines.x[:, ::-1] - SPECIALS, -1)
         before, after = (Lists.from_matrix(lines.src, lines.time, nodes) for nodes in (partners, lines.y - SPECIALS))
-        return Demonstrations(before, after, retrieved.similarity[0, found])
+        return Demonstrations(before, is_received[is_partner], after, retrieved.similarity[0, found])
 
     def pool(self, history: History, end: int) -> tuple[Lines, Keys]:
         context = self.context(history)

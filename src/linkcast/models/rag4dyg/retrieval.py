@@ -10,7 +10,7 @@ import torch
 
 from linkcast.arrays import Floats, Ints, largest
 from linkcast.graph import overlap
-from linkcast.graph.sequences import FIRST_STEP, SPECIALS, Lines
+from linkcast.graph.sequences import FIRST_STEP, SPECIALS, Lines, partners_of
 from linkcast.models.rag4dyg.encoder import BLOCK, Encoder, Lexicon
 from linkcast.models.rag4dyg.fusion import Retrieved
 
@@ -76,10 +76,10 @@ class Lexical(Retriever):
 
 def _sketches(lexicon: Lexicon, x: Ints) -> Floats:
     """Each line's partners hashed into a short unit vector. Rare partners and those of late steps count more."""
-    is_node, is_step = x >= SPECIALS, (x >= FIRST_STEP) & (x < SPECIALS)
-    rows, columns = np.nonzero(is_node & (np.cumsum(is_node, axis=1) > 1))
+    (is_partner, is_received), is_step = partners_of(x), (x >= FIRST_STEP) & (x < SPECIALS)
+    rows, columns = np.nonzero(is_partner)
     codes, steps_after = x[rows, columns], np.cumsum(is_step[:, ::-1], axis=1)[:, ::-1][rows, columns]
-    hashes = lexicon.hashes.numpy()[codes]
+    hashes = lexicon.hashes.numpy()[codes] + is_received[rows, columns]
     weights = np.sign(hashes) * lexicon.rarity.numpy()[lexicon.tokens.numpy()[codes]] / steps_after
     sketches = np.bincount(rows * _SKETCH + hashes % _SKETCH, weights, len(x) * _SKETCH).reshape(-1, _SKETCH)
     unit: Floats = sketches / np.maximum(np.linalg.norm(sketches, axis=1, keepdims=True), 1e-9)
