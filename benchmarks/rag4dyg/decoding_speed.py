@@ -13,8 +13,6 @@ from linkcast.models.rag4dyg.backbone import answering
 from linkcast.models.rag4dyg.generator import next_chances
 from linkcast.parallel import in_parallel
 
-PIECE = 512
-
 
 def one_at_a_time(model, history, lines, retrieved, allowed) -> list[list[int]]:
     context, generated = model.context(history), []
@@ -50,7 +48,7 @@ def time_decoding(run: Run) -> None:
                 history, asked.take(rows), None, allowed, lines[rows], retrieved and retrieved.of(rows)
             ).lists
 
-    pieces = np.split(np.arange(len(lines)), range(PIECE, len(lines), PIECE))
+    pieces = np.split(np.arange(len(lines)), range(model.sources_at_once, len(lines), model.sources_at_once))
     batched(pieces[0])
     start = time.perf_counter()
     ours = Lists.joined(list(in_parallel(batched, pieces)))

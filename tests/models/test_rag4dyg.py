@@ -66,6 +66,18 @@ def test_cached_decoding_in_blocks_equals_reading_everything_again_for_each_toke
         )
 
 
+def test_padding_changes_no_state():
+    state = fitted()._state
+    model, asked = state.trained.model, Lists.empty(np.array([0]), np.array([state.until]))
+    with answering():
+        lexicon, x = model.context(state.history).lexicon, torch.from_numpy(model.queries(state.history, asked)[0].x)
+        bare = x[x != PAD][None]
+        assert bare.shape[1] < x.shape[1]
+        torch.testing.assert_close(
+            model.generator.encoder.pooled(lexicon, bare), model.generator.encoder.pooled(lexicon, x)
+        )
+
+
 def test_explain_shows_similar_pasts_and_what_really_came_next():
     shown, events = fitted().explain("u0", "i6-0"), journeys()
     assert list(shown) == ["rank", "node", "time", "similarity", "history", "next", "met_dst"]

@@ -1,4 +1,4 @@
-"""How much sequences overlap, by sparse products: Jaccard, BM25, and the pairs that train a retriever."""
+"""How much sequences overlap, and what they share: Jaccard, BM25, training pairs and the summary graph."""
 
 from typing import Any
 
@@ -6,6 +6,9 @@ import numpy as np
 import scipy.sparse
 
 from linkcast.arrays import Floats, Ints, places_in_runs, run_starts
+from linkcast.graph.board import Board, clear, enter, find
+from linkcast.graph.kernels import kernel
+from linkcast.graph.lists import as_int64
 
 Bags = Any  # A SciPy sparse array: how often each line has each node
 
@@ -56,16 +59,37 @@ def summary_weights(lines: Ints, centres: Ints) -> Floats:
     its tokens. With self-loops and symmetric normalisation, the layer is linear, so the mean of its outputs is the
     layer applied to this weighted sum. A token that occurs several times has its weight at the first.
     """
-    weights, present = np.zeros(lines.shape, np.float32), np.nonzero(lines)
-    query = present[0].astype(np.int64) << 32
-    vertices, first, tokens = np.unique(query | lines[present], return_index=True, return_inverse=True)
-    hubs = np.searchsorted(vertices, query | centres[present[:2]])
-    edges = np.unique((np.minimum(hubs, tokens) << 32 | np.maximum(hubs, tokens))[hubs != tokens])
-    own = np.arange(len(vertices))
-    one, other = (
-        np.concatenate([a, b, own]) for a, b in ((edges >> 32, edges & 0xFFFFFFFF), (edges & 0xFFFFFFFF, edges >> 32))
-    )
-    scale = np.bincount(one) ** -0.5
-    sums = scale * np.bincount(one, scale[other]) / np.bincount(vertices >> 32)[vertices >> 32]
-    weights[tuple(axis[first] for axis in present)] = sums
+    weights, size = np.zeros(lines.shape, np.float32), lines.shape[1] * lines.shape[2]
+    work = Board.allocate(size, 0), Board.allocate(size, 0), np.empty(size + 1, np.int64), np.empty((2, size + 1))
+    _summary_weights(as_int64(lines), as_int64(centres), *work, weights.reshape(len(lines), size))
     return weights
+
+
+@kernel
+def _summary_weights(
+    lines: Ints, centres: Ints, vertices: Board, edges: Board, firsts: Ints, totals: Floats, weights: Floats
+) -> None:
+    degrees, sums = totals[0], totals[1]
+    for query in range(len(lines)):
+        clear(vertices)
+        clear(edges)
+        for line in range(lines.shape[1]):
+            for place in range(lines.shape[2]):
+                count = vertices.size[0]
+                if lines[query, line, place] and enter(vertices, lines[query, line, place]) == count:
+                    firsts[count], degrees[count] = line * lines.shape[2] + place, 1
+            hub = find(vertices, centres[query, line])
+            for place in range(lines.shape[2]):
+                other, count = find(vertices, lines[query, line, place]), edges.size[0]
+                if other and other != hub and enter(edges, min(hub, other) << 32 | max(hub, other)) == count:
+                    degrees[hub] += 1
+                    degrees[other] += 1
+        for vertex in range(1, vertices.size[0]):
+            sums[vertex] = 1 / degrees[vertex]
+        for edge in range(1, edges.size[0]):
+            one, other = edges.keys[edge] >> 32, edges.keys[edge] & 0xFFFFFFFF
+            share = 1 / np.sqrt(degrees[one] * degrees[other])
+            sums[one] += share
+            sums[other] += share
+        for vertex in range(1, vertices.size[0]):
+            weights[query, firsts[vertex]] = sums[vertex] / (vertices.size[0] - 1)

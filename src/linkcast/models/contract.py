@@ -110,6 +110,7 @@ class Model(ABC):
     name: ClassVar[str]
     abilities: ClassVar[frozenset[str]] = frozenset({WINDOW, NEXT_EVENT})
     settings_type: ClassVar[type[Settings]] = Settings
+    sources_at_once: ClassVar[int] = 64  # In one call of `top`, for short lists
 
     task: Task
     settings: Settings

@@ -29,7 +29,7 @@ def top_lists(
         advance(len(some))
         return ranking
 
-    at_once = max(_PAIRS_AT_ONCE // max(2 * (k or 0), 256), 1)
+    at_once = max(model.sources_at_once * 128 // max(k or 0, 128), 1)
     return Ranking.joined(list(in_parallel(rank, np.split(sources, range(at_once, len(sources), at_once)))))
 
 

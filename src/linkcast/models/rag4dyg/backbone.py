@@ -60,6 +60,7 @@ class SimpleDyG(Model):
     abilities = frozenset({WINDOW, EMBED})
     settings_type = BackboneSettings
     settings: BackboneSettings
+    sources_at_once = 512  # Enough to fill blocks of each length
 
     def __init__(self, task: Task, settings: Any, embedder: Embedder, facts: Arrays) -> None:
         """`facts` are what `untrained` takes from the log besides weights."""

@@ -41,7 +41,8 @@ class Decoding:
             if not len(live) or place == longest - 1:
                 break
             allowed[np.arange(len(live)), best] = False
-            copyable, cache = copyable.rows(torch.from_numpy(kept)), cache.rows(torch.from_numpy(kept))
+            if len(kept) < len(cache.present):
+                copyable, cache = copyable.rows(torch.from_numpy(kept)), cache.rows(torch.from_numpy(kept))
             codes = torch.from_numpy(SPECIALS + best)
             state, cache = self._generator.encoder.step(self._lexicon, codes, place, cache)
             copyable = copyable.after(codes[:, None])

@@ -86,10 +86,9 @@ class Encoder(nn.Module):
         inputs = self.embedded(lexicon, codes, hidden) + self.positions[start : start + codes.shape[1]]
         if self.marks_steps:  # Each partner carries its step's token, which a shallow network would have to look up.
             is_step = (x >= FIRST_STEP) & (x < SPECIALS)
-            steps = x.gather(1, (is_step * torch.arange(x.shape[1]).to(x)).cummax(1).values) * (x >= SPECIALS)
-            inputs = inputs + functional.pad(
-                functional.embedding(steps * (steps < SPECIALS), self.ids), (0, 0, 0, codes.shape[1] - x.shape[1])
-            )
+            steps = (x * is_step).gather(1, (is_step * torch.arange(x.shape[1]).to(x)).cummax(1).values)
+            marks = functional.embedding(steps * (x >= SPECIALS), self.ids)
+            inputs = inputs + functional.pad(marks, (0, 0, 0, codes.shape[1] - x.shape[1]))
         present = codes != PAD
         if prefix:
             inputs, present = torch.cat([prefix[0], inputs], 1), torch.cat([prefix[1], present], 1)

@@ -25,7 +25,7 @@ class Copyable(NamedTuple):
     bias: Tensor  # row, place in y, source
 
     def rows(self, chosen: Tensor) -> "Copyable":
-        return Copyable(*(tensor[chosen] for tensor in self))
+        return Copyable(*(tensor.index_select(0, chosen) for tensor in self))
 
     def after(self, y: Tensor) -> "Copyable":
         """With a further place for each token of y. A node that has been written cannot be copied again."""
