@@ -6,6 +6,7 @@ import numpy as np
 import torch
 from runs import Run, setting_of
 
+from linkcast.arrays import in_pieces
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.lists import Lists
 from linkcast.graph.sequences import END, SPECIALS
@@ -48,7 +49,7 @@ def time_decoding(run: Run) -> None:
                 history, asked.take(rows), None, allowed, lines[rows], retrieved and retrieved.of(rows)
             ).lists
 
-    pieces = np.split(np.arange(len(lines)), range(model.sources_at_once, len(lines), model.sources_at_once))
+    pieces = in_pieces(np.arange(len(lines)), model.sources_at_once)
     batched(pieces[0])
     start = time.perf_counter()
     ours = Lists.joined(list(in_parallel(batched, pieces)))

@@ -1,5 +1,6 @@
 """Array types and small array helpers that every layer uses."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,16 @@ def run_starts(*columns: NDArray[Any]) -> Ints:
     for column in columns:
         is_start[1:-1] |= column[1:] != column[:-1]
     return np.flatnonzero(is_start)
+
+
+def runs_of(values: NDArray[Any]) -> list[Ints]:
+    """The positions in each run of equal values."""
+    return [np.arange(start, stop) for start, stop in pairwise(run_starts(values))]
+
+
+def in_pieces(values: Ints, size: int) -> list[Ints]:
+    """Consecutive pieces of at most `size` values; one empty piece if there are none."""
+    return np.split(values, range(size, len(values), size))
 
 
 def places_in_runs(starts: Ints) -> Ints:

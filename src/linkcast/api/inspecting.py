@@ -5,7 +5,7 @@ import pandas as pd
 
 from linkcast.api.inputs import NodeList, node_list
 from linkcast.api.state import State
-from linkcast.arrays import Bools, Ints
+from linkcast.arrays import Bools, Ints, in_pieces
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
 from linkcast.errors import InputError
 from linkcast.graph.lists import Lists
@@ -27,7 +27,7 @@ def embeddings(state: State, listed: NodeList | None, time: int) -> pd.DataFrame
         nodes, chosen = node_list(listed, schema, nodes, None)
     history, parts = state.history.with_nodes(nodes), []
     with stage("Embedding", len(chosen)) as advance:
-        pieces = np.split(chosen, range(_NODES_AT_ONCE, len(chosen), _NODES_AT_ONCE))
+        pieces = in_pieces(chosen, _NODES_AT_ONCE)
         for part in in_parallel(lambda some: model.embed(history, some, time), pieces):
             parts.append(part)
             advance(len(part))

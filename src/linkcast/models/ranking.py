@@ -1,8 +1,6 @@
 """Large jobs for any model, in pieces and on all cores."""
 
-import numpy as np
-
-from linkcast.arrays import Ints
+from linkcast.arrays import Ints, in_pieces
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -30,7 +28,7 @@ def top_lists(
         return ranking
 
     at_once = max(model.sources_at_once * 128 // max(k or 0, 128), 1)
-    return Ranking.joined(list(in_parallel(rank, np.split(sources, range(at_once, len(sources), at_once)))))
+    return Ranking.joined(list(in_parallel(rank, in_pieces(sources, at_once))))
 
 
 def pair_scores(model: Model, history: History, lists: Lists, advance: Advance = lambda _: None) -> Scores:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 
-from linkcast.arrays import Floats, Ints, run_starts
+from linkcast.arrays import Floats, Ints, runs_of
 from linkcast.data.nodes import DESTINATION
 from linkcast.graph.candidates import Allowed, retrieve
 from linkcast.graph.history import History
@@ -77,7 +77,7 @@ def pair_examples(
 
     # Ranking every node by popularity is too costly to do for each event, so neighbours in time share one ranking.
     checkpoints = outcomes.time if task.horizon else outcomes.time[np.arange(count) * 16 // count * count // 16]
-    runs = np.split(np.arange(count), run_starts(checkpoints)[1:-1])
+    runs = runs_of(checkpoints)
     batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
     with stage("Gathering examples", count) as advance:
         for done in in_parallel(fill, batches):

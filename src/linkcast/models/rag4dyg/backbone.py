@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linkcast.arrays import Arrays, Floats, Ints, largest, run_starts
+from linkcast.arrays import Arrays, Floats, Ints, largest, runs_of
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -119,13 +119,12 @@ class SimpleDyG(Model):
         if len(held_out):
             lists, scores = top_lists(self, history, held_out.src, int(held_out.time[0]), 10, Allowed.of(history))
             (src, dst, time), horizon = lists.rows(), self.shape.horizon
-            inputs = calibration.traits(
-                history, src, time, horizon, np.exp(scores.score)
-            )  # Under PRIOR, it is the log.
-            self.facts = self.facts | {
-                "calibration": calibration.fit_logistic(inputs, history.meets(src, dst, time, horizon))
-            }
-        self._last_context = None
+            chances = np.exp(scores.score)  # Until it is calibrated, a score is the log of the chance.
+            inputs, met = (
+                calibration.traits(history, src, time, horizon, chances),
+                history.meets(src, dst, time, horizon),
+            )
+            self.facts = self.facts | {"calibration": calibration.fit_logistic(inputs, met)}
 
     @contextmanager
     def _training(self, history: History, stage: int) -> Iterator[tuple[Lexicon, np.random.Generator]]:
@@ -172,14 +171,10 @@ class SimpleDyG(Model):
         return Ranking(lists, self._scores(history, lists, chances[nodes >= 0]))
 
     def score(self, history: History, lists: Lists) -> Scores:
-        chances, positions = (
-            np.empty(len(lists.dst), np.float32),
-            Lists(lists.src, lists.time, lists.starts, np.arange(len(lists.dst))),
-        )
+        chances = np.empty(len(lists.dst), np.float32)
+        positions = Lists(lists.src, lists.time, lists.starts, np.arange(len(lists.dst)))
         with answering():
-            for rows in (
-                np.split(np.arange(len(lists)), run_starts(self._pool_end(lists.time))[1:-1]) if len(lists) else []
-            ):
+            for rows in runs_of(self._pool_end(lists.time)):
                 for block, decoding in self._decodings(history, *self.queries(history, lists.take(rows))):
                     wanted = positions.take(rows[block])
                     chances[wanted.dst] = decoding.chances[wanted.owners, lists.dst[wanted.dst]]
