@@ -1,6 +1,6 @@
 """Accuracy through an outside judge that drives the command line and computes the metrics itself.
 
-python benchmarks/accuracy.py FOLDER [--seeds 3] [--only window/uci] [-- OPTIONS FOR FIT]
+python -m benchmarks.accuracy FOLDER [--seeds 3] [--only window/uci] [-- OPTIONS FOR FIT]
 
 FOLDER holds judge.py and data/. docs/results.md describes the protocols.
 """
@@ -9,24 +9,25 @@ import argparse
 import json
 import os
 import shlex
-import statistics
 import subprocess
 import sys
 from pathlib import Path
 
-LOGS = {"window": ["uci", "hepth", "mmconv", "wikipedia", "retail"], "stream": ["uci", "enron", "wikipedia"]}
+from benchmarks.studies import mean_and_spread
+
+LOGS = {
+    "window": ["uci", "hepth", "mmconv", "wikipedia", "retail"],
+    "stream": ["uci", "enron", "wikipedia"],
+    "states": ["wikipedia"],
+}
 
 
-def judge(folder: Path, protocol: str, log: str, options: list[str]) -> dict[str, float]:
-    command = [sys.executable, folder / "judge.py", protocol, folder / "data" / protocol / f"{log}.csv.gz"]
+def judge(folder: Path, protocol: str, log: str, queries: int, options: list[str]) -> dict[str, float]:
+    file = folder / "data" / ("window" if protocol == "window" else "stream") / f"{log}.csv.gz"
+    command = [sys.executable, folder / "judge.py", protocol, file, "--queries", str(queries)]
     program = {"LINKCAST": shlex.join([sys.executable, "-m", "linkcast"])}
     output = subprocess.check_output([*command, "--", *options], env=os.environ | program, text=True)
     return json.loads(output.splitlines()[-1])
-
-
-def mean_and_spread(values: list[float]) -> str:
-    spread = statistics.stdev(values) if len(values) > 1 else 0
-    return f"{statistics.mean(values):.4f}" + (f" ± {spread:.4f}" if spread else "")
 
 
 def main() -> None:
@@ -34,6 +35,7 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--only", action="append", help="a protocol, or protocol/log; repeatable")
+    parser.add_argument("--queries", type=int, default=2000, help="test events ranked in full, for MRR")
     words = sys.argv[1:]
     split = words.index("--") if "--" in words else len(words)
     arguments, fit_options = parser.parse_args(words[:split]), words[split + 1 :]
@@ -42,8 +44,8 @@ def main() -> None:
             if arguments.only and not {protocol, f"{protocol}/{log}"} & set(arguments.only):
                 continue
             seeds = ([*fit_options, "--seed", str(seed)] for seed in range(arguments.seeds))
-            runs = [judge(arguments.folder, protocol, log, options) for options in seeds]
-            figures = (f"{name} {mean_and_spread([run[name] for run in runs])}" for name in runs[0])
+            runs = [judge(arguments.folder, protocol, log, arguments.queries, options) for options in seeds]
+            figures = (f"{name} {mean_and_spread([run[name] for run in runs], 4)}" for name in runs[0])
             print(f"{protocol}/{log}:", ", ".join(figures), flush=True)
 
 

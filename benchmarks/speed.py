@@ -1,6 +1,6 @@
 """Seconds for each operation, through Python and through the command line, on made-up logs of several sizes.
 
-python benchmarks/speed.py [EVENTS ...]
+python -m benchmarks.speed [EVENTS ...]
 """
 
 import subprocess

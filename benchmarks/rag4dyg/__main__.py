@@ -1,6 +1,6 @@
 """The tables and figures of the RAG4DyG paper, ours beside theirs.
 
-python benchmarks/rag4dyg FOLDER STUDY [--data NAME ...] [--seeds N] [--validation]
+python -m benchmarks.rag4dyg FOLDER STUDY [--data NAME ...] [--seeds N] [--validation]
 
 FOLDER holds uci.csv.gz, hepth.csv.gz, hepth.nodes.csv.gz and mmconv.csv.gz, with time in steps. Finished stages and
 runs are kept in --results, so a stopped study carries on; empty that folder after changing the code.
@@ -8,14 +8,13 @@ runs are kept in --results, so a stopped study carries on; empty that folder aft
 
 import argparse
 import multiprocessing
-import statistics
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from decoding_speed import time_decoding
-from pools import check_pools
-from runs import SPLITS, Run, in_turn
-
+from benchmarks.rag4dyg.decoding_speed import time_decoding
+from benchmarks.rag4dyg.pools import check_pools
+from benchmarks.rag4dyg.runs import SPLITS, Run, in_turn
+from benchmarks.studies import RESULTS, mean_and_spread
 from linkcast.parallel import cores
 
 LISTS, HITS = ("recall", "ndcg", "jaccard"), ("hr@1", "hr@3")
@@ -114,13 +113,6 @@ STUDIES = {
 }
 
 
-def mean_and_spread(values):
-    if max(values) > 1 or not any(values):
-        return f"{statistics.mean(values):.0f}"
-    spread = f" ±{statistics.stdev(values):.3f}" if len(set(values)) > 1 else ""
-    return f"{statistics.mean(values):.3f}{spread}".replace("0.", ".")
-
-
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("folder", type=Path)
@@ -128,7 +120,7 @@ def main():
     parser.add_argument("--data", nargs="+", choices=SPLITS, help="default: all for table2, otherwise uci and hepth")
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--validation", action="store_true", help="measure on the validation step")
-    parser.add_argument("--results", type=Path, default=Path(__file__).parents[1] / ".results")
+    parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
     arguments.results.mkdir(exist_ok=True)
     for study in arguments.studies:

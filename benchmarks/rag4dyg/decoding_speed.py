@@ -4,8 +4,8 @@ import time
 
 import numpy as np
 import torch
-from runs import Run, setting_of
 
+from benchmarks.rag4dyg.runs import Run, setting_of
 from linkcast.arrays import in_pieces
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.lists import Lists

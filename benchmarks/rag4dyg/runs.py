@@ -1,8 +1,6 @@
 """One run under the RAG4DyG authors' protocol. Trained stages and figures are kept, so a study can be resumed."""
 
 import functools
-import hashlib
-import json
 import os
 import time
 from dataclasses import asdict, dataclass, field, fields, replace
@@ -11,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from benchmarks.studies import digest, kept
 from linkcast import metrics
 from linkcast.api.problem import Problem
 from linkcast.api.registry import model_type
@@ -75,11 +74,7 @@ class Run:
     def figures(self) -> dict[str, float]:
         settings = model_type(self.model).settings_type.parse(self.settings)
         path = self._path("json", self.model, asdict(settings), self.validation, self.ground_truth, self.copy_from)
-        if not path.exists():
-            partial = path.with_suffix(".partial")
-            partial.write_text(json.dumps(self._measure(*self.fitted())))
-            partial.replace(path)
-        return json.loads(path.read_text())
+        return kept(path, lambda: self._measure(*self.fitted()))
 
     def fitted(self):
         """The model, and the seconds that its stages took."""
@@ -117,8 +112,7 @@ class Run:
             return float(stored["seconds"])
 
     def _path(self, suffix, *key) -> Path:
-        digest = hashlib.sha256(json.dumps(key, sort_keys=True).encode()).hexdigest()[:16]
-        return self.results / f"{self.data}-{self.seed}-{digest}.{suffix}"
+        return self.results / f"{self.data}-{self.seed}-{digest(*key)}.{suffix}"
 
     def _measure(self, model, seconds) -> dict[str, float]:
         _, history, future, truth = setting_of(self.folder, self.data, self.validation)

@@ -53,15 +53,27 @@ def mean_of(values: Floats | Bools) -> Weighted:
     return lambda weights: float(np.average(values, weights=weights))
 
 
-def _by_falling_score(positive: Floats, negative: Floats) -> Callable[[Floats], tuple[Floats, Floats]]:
-    """For each distinct score, the weight of its positives and of its negatives. A case is one of each."""
+def _by_falling_score(positive: Floats, negative: Floats, paired: bool) -> Callable[[Floats], tuple[Floats, Floats]]:
+    """For each distinct score, the weight of its positives and of its negatives.
+
+    If `paired`, a case is one of each. Otherwise the cases are the positives and then the negatives.
+    """
     distinct, places = np.unique(-np.append(positive, negative), return_inverse=True)
-    true, false = np.split(places, 2)
-    return lambda weights: (np.bincount(true, weights, len(distinct)), np.bincount(false, weights, len(distinct)))  # type: ignore[return-value]
+
+    def totals(weights: Floats) -> tuple[Floats, Floats]:
+        sides = zip(
+            np.split(places, [len(positive)]),
+            [weights] * 2 if paired else np.split(weights, [len(positive)]),
+            strict=True,
+        )
+        true, false = (np.bincount(scores, shares, len(distinct)).astype(float) for scores, shares in sides)
+        return true, false
+
+    return totals
 
 
-def average_precision(positive: Floats, negative: Floats) -> Weighted:
-    totals = _by_falling_score(positive, negative)
+def average_precision(positive: Floats, negative: Floats, paired: bool = True) -> Weighted:
+    totals = _by_falling_score(positive, negative, paired)
 
     def measure(weights: Floats) -> float:
         true, false = totals(weights)
@@ -70,8 +82,8 @@ def average_precision(positive: Floats, negative: Floats) -> Weighted:
     return measure
 
 
-def roc_auc(positive: Floats, negative: Floats) -> Weighted:
-    totals = _by_falling_score(positive, negative)
+def roc_auc(positive: Floats, negative: Floats, paired: bool = True) -> Weighted:
+    totals = _by_falling_score(positive, negative, paired)
 
     def measure(weights: Floats) -> float:
         true, false = totals(weights)
@@ -93,5 +105,5 @@ def bootstrap(measure: Weighted, groups: Ints, seed: int = 0) -> Estimate:
     rng, count = np.random.default_rng(seed), len(distinct)
     draws = (np.bincount(rng.integers(count, size=count), minlength=count) for _ in range(RESAMPLES))
     values = [measure(drawn.astype(float)[members]) for drawn in draws]
-    low, high = np.quantile(values, [0.025, 0.975]) if count > 1 else (np.nan, np.nan)
+    low, high = np.nanquantile(values, [0.025, 0.975]) if count > 1 else (np.nan, np.nan)
     return Estimate(measure(np.ones(len(groups))), float(low), float(high))

@@ -8,7 +8,8 @@ import os
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from typing import TypeVar
+from contextlib import contextmanager
+from typing import Any, TypeVar
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -22,12 +23,16 @@ def cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `map`. Inside a piece of work it is `map`."""
-    items = list(items)
-    threads = min(cores(), len(items))
-    if threads < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
-        yield from map(work, items)
+@contextmanager
+def workers() -> Iterator[Callable[[Callable[[Any], Any], list[Any]], Iterator[Any]]]:
+    """A `map` over threads that are kept between calls. Inside a piece of work it is plain `map`."""
+    if cores() < 2 or threading.current_thread().name.startswith(_THREAD_NAME):
+        yield map
         return
-    with ThreadPoolExecutor(threads, _THREAD_NAME) as pool:
-        yield from pool.map(work, items)
+    with ThreadPoolExecutor(cores(), _THREAD_NAME) as pool:
+        yield lambda work, items: pool.map(work, items) if len(items) > 1 else map(work, items)
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+    with workers() as side_by_side:
+        yield from side_by_side(work, list(items))

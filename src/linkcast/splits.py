@@ -4,6 +4,9 @@ import numpy as np
 
 from linkcast.arrays import Ints, sample_in_order
 from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+
+_LATEST_EVENTS = 2_000_000
 
 
 def busy_windows(history: History, until: int, horizon: int, most: int) -> list[int]:
@@ -17,6 +20,23 @@ def busy_windows(history: History, until: int, horizon: int, most: int) -> list[
         end -= horizon
         starts.append(end)
     return starts[::-1]
+
+
+def past_outcomes(
+    history: History, until: int, horizon: int | None, windows: int, most: int, rng: np.random.Generator
+) -> Lists:
+    """Sources that were active at past moments, in order of time, each with the partners that it met."""
+    if horizon:
+        starts = busy_windows(history, until, horizon, windows)
+        outcomes = Lists.joined([history.partners(start, start + horizon) for start in starts])
+    else:
+        events = history.events(history.start + 1)[-_LATEST_EVENTS:]
+        outcomes = history.grouped(events.src, events.dst, events.time)
+    if len(outcomes) <= most:
+        return outcomes
+    # The later a moment, the more it resembles those that the model will be asked about.
+    lateness = np.searchsorted(outcomes.time, outcomes.time, "right") / len(outcomes)
+    return outcomes.take(np.sort(np.argpartition(rng.exponential(size=len(outcomes)) / lateness, most)[:most]))
 
 
 def known_sources(history: History, time: int, most: int, rng: np.random.Generator) -> Ints:

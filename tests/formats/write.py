@@ -18,6 +18,7 @@ MODELS = {
     "hybrid-event": {"undirected": True, "settings": {"hidden": 8}},
     "rag4dyg": {"model": "rag4dyg", "horizon": 10, "settings": {"width": 8, "layers": 1}},
     "simpledyg": {"model": "simpledyg", "horizon": 10, "settings": {"width": 8, "layers": 1}},
+    "asdgt": {"model": "asdgt", "horizon": 10, "settings": {"width": 8, "initial": "gcn"}},
     "recency": {"model": "recency", "horizon": 10},
 }
 

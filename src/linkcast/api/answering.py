@@ -100,15 +100,7 @@ def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: boo
     places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, needs_time=False)
     nodes, src = number_ids(nodes, table.column(places[0]).complete(), SOURCE)
     nodes, dst = number_ids(nodes, table.column(places[1]).complete(), DESTINATION)
-    time: Ints = np.full(len(table), state.until)
-    if len(places) == 3:
-        column = table.column(places[2]).complete()
-        time = schema.clock.ticks(column, options.time_format, options.time_unit)
-        if not in_sample and (early := time < state.answers_from).any():
-            raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))
-    else:
-        logger.info(f"{table.name} has no time column, so its pairs are scored as of {schema.clock.show(state.until)}.")
-
+    time = asked_times(state, table, places[2] if len(places) == 3 else None, options, in_sample)
     history, model = state.history.with_nodes(nodes), state.trained.model
     order = np.lexsort((src, time))  # Pairs with one source and time share their search.
     with stage("Scoring", len(table)) as advance:
@@ -124,6 +116,19 @@ def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: boo
             "known": history.known(src, time) & history.known(dst, time),
         }
     )
+
+
+def asked_times(state: State, table: Table, place: int | None, options: ReadOptions, in_sample: bool) -> Ints:
+    """The times in a column of a request; with no column, the model's default time."""
+    clock = state.schema.clock
+    if place is None:
+        logger.info(f"{table.name} has no time column, so its rows are answered as of {clock.show(state.until)}.")
+        return np.full(len(table), state.until)
+    column = table.column(place).complete()
+    times = clock.ticks(column, options.time_format, options.time_unit)
+    if not in_sample and (early := times < state.answers_from).any():
+        raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))
+    return times
 
 
 def in_sample_problem(state: State) -> str:

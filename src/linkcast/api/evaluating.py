@@ -18,10 +18,12 @@ from linkcast.data.tables import Source
 from linkcast.errors import InputError, require_choice
 from linkcast.evaluation.figures import ALL, Figure
 from linkcast.evaluation.next_events import NEGATIVES, backtest_next_events
+from linkcast.evaluation.states import backtest_states
 from linkcast.evaluation.windows import backtest_windows
 from linkcast.graph.history import History
 from linkcast.graph.lookups import NEVER
 from linkcast.models.contract import Model, Settings
+from linkcast.progress import logger
 from linkcast.splits import busy_windows
 
 Contenders = list[tuple[type[Model], Settings]]
@@ -133,6 +135,7 @@ class Backtest:
         figures = backtest_windows(
             models, history, starts, self.k, most, problem.task.seed, self.in_full, self.new_only
         )
+        figures += self._states(problem, models, history, starts[0], starts[-1] + horizon)
         windows = {"horizon": problem.schema.clock.show_duration(horizon), "windows": count}
         return figures, self._protocol(problem, starts[0], starts[0], starts[-1] + horizon) | windows
 
@@ -148,7 +151,16 @@ class Backtest:
         figures = backtest_next_events(
             models, history, test, self.negatives, self.k, most, problem.task.seed, self.new_only
         )
+        figures += self._states(problem, models, history, start, end)
         return figures, self._protocol(problem, cuts[0], start, end)
+
+    def _states(self, problem: Problem, models: list[Model], history: History, start: int, end: int) -> list[Figure]:
+        if not problem.task.classes:
+            return []
+        if not (trained := [model for model in models if model.task.classes]):
+            logger.warning("States are not measured: these models learn none, or the training part has no labels.")
+            return []
+        return list(backtest_states(trained, history, problem.events.between(start, end), problem.task.seed))
 
     def _fit(self, problem: Problem, cut: int) -> tuple[list[Model], History]:
         """Models that have seen nothing from `cut` on, and the whole history for them to look back on."""

@@ -25,7 +25,7 @@ def fit(
 
     Args:
         horizon: Forecast whom each source meets within this long, such as "7d". Without it, the next event.
-        model: hybrid, rag4dyg, simpledyg, recency, popularity or edgebank.
+        model: hybrid, rag4dyg, simpledyg, asdgt, recency, popularity or edgebank.
         preset, settings: A named set of the model's own settings, and single ones by name.
         until: Use only events before this time.
         undirected: The order of an event's two ends means nothing.
@@ -35,6 +35,7 @@ def fit(
     kind = model_type(model)
     chosen = kind.settings_type.parse(settings or {}, preset)
     problem = Problem.read(events, horizon, **options)
+    problem.note_unused(kind)
     trained = Trained.of(problem.solve(kind, chosen))
     batches = (problem.events.fingerprint(problem.nodes.hashes),)
     until = problem.task.until

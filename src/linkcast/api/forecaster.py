@@ -8,12 +8,14 @@ import pandas as pd
 
 from linkcast import store
 from linkcast.api.answering import ListRequest, in_sample_problem, score_pairs
+from linkcast.api.classifying import states
+from linkcast.api.embedding import embeddings
+from linkcast.api.explaining import explanation
 from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, as_table
-from linkcast.api.inspecting import embeddings, explanation
 from linkcast.api.state import State
 from linkcast.api.summaries import Summary, describe_events
 from linkcast.api.updating import Update, updated
-from linkcast.data.clock import Time
+from linkcast.data.clock import Duration, Time
 from linkcast.data.reading import EventLog, ReadOptions
 from linkcast.data.tables import Source
 from linkcast.errors import InputError
@@ -60,14 +62,30 @@ class Forecaster:
         """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
         return score_pairs(self._state, as_table(pairs), ReadOptions.of(options), in_sample)
 
-    def embed(self, nodes: NodeList | None = None, *, at: Time | None = None, in_sample: bool = False) -> pd.DataFrame:
-        """A vector for each node, by default each known one: `node, [side], e0, e1, ..., known`."""
-        return embeddings(self._state, nodes, self._time(at, in_sample))
+    def classify(self, nodes: NodeList, *, in_sample: bool = False, **options: Unpack[ColumnOptions]) -> pd.DataFrame:
+        """The state of rows of `node[, time]`, each as of its own time: `node, time, label, p_<class>..., known`."""
+        return states(self._state, nodes, ReadOptions.of(options), in_sample)
+
+    def embed(
+        self,
+        nodes: NodeList | None = None,
+        *,
+        at: Time | None = None,
+        every: Duration | None = None,
+        in_sample: bool = False,
+    ) -> pd.DataFrame:
+        """A vector for each node, by default each known one: `node, [side], [time], e0, e1, ..., known`.
+
+        Args:
+            every: Give each node's path, in steps of this length counted back from `at` to the end of training, or
+                with `in_sample` to the start of the log.
+        """
+        return embeddings(self._state, nodes, self._time(at, in_sample), every, in_sample)
 
     def explain(
         self, src: str | int, dst: str | int | None = None, *, at: Time | None = None, in_sample: bool = False
     ) -> pd.DataFrame:
-        """The demonstrations behind a source's forecast: `rank, node, time, similarity, history, next, [met_dst]`."""
+        """The evidence behind a source's forecast. The columns depend on the model."""
         return explanation(self._state, src, dst, self._time(at, in_sample))
 
     def _time(self, at: Time | None, in_sample: bool) -> int:

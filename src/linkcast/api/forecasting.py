@@ -38,7 +38,8 @@ def forecast(
     the result, as the records of `evaluate`, and its cut in `attrs["protocol"]`.
     """
     models = contenders([model], preset, settings)
-    problem = Problem.read(events, horizon, **options)
+    problem = Problem.read(events, horizon, **options).without_states()
+    problem.note_unused(models[0][0])
     request = ListRequest.read(
         problem.schema, problem.history, problem.task.until, k, nodes, new_only, exclude, candidates
     )

@@ -11,7 +11,7 @@ import pandas as pd
 
 from linkcast.arrays import Ints
 from linkcast.data.columns import ColumnChoice
-from linkcast.data.node_tables import NodeFeatures, read_node_features, read_node_list
+from linkcast.data.node_tables import NodeFeatures, read_node_features, read_node_rows
 from linkcast.data.nodes import Nodes
 from linkcast.data.reading import EventLog, ReadOptions, Schema, read_log
 from linkcast.data.tables import Source, Table, open_table
@@ -69,13 +69,19 @@ def as_table(events: Source | EventLog) -> Table:
 
 
 def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int | None) -> tuple[Nodes, Ints]:
+    """The distinct nodes of a list, in its order."""
+    nodes, numbers, _ = read_node_rows(node_table(listed), schema, nodes, side)
+    return nodes, pd.unique(numbers)
+
+
+def node_table(listed: NodeList) -> Table:
     if isinstance(listed, numbers.Number) or (
         isinstance(listed, str) and not Path(listed).suffix and not Path(listed).exists()
     ):
         raise InputError(f"{listed} is not a file. Give a file, a data frame or a list of ids, such as [{listed!r}].")
     if not isinstance(listed, str | os.PathLike | pd.DataFrame):
         listed = pd.DataFrame({"node": pd.Series(list(listed), dtype=object)})
-    return read_node_list(open_table(listed, needs_header=True), schema, nodes, side)
+    return open_table(listed, needs_header=True)
 
 
 def add_features(

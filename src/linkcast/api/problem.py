@@ -17,7 +17,7 @@ from linkcast.data.tables import Source
 from linkcast.errors import InputError, TooLittleHistoryError, require_choice
 from linkcast.graph.history import History, choose_half_lives
 from linkcast.graph.lookups import ALWAYS
-from linkcast.models.contract import NEXT_EVENT, WINDOW, Model, Task
+from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, NEXT_EVENT, WINDOW, Model, Task
 from linkcast.progress import counted, logger
 from linkcast.splits import busy_windows
 
@@ -68,8 +68,8 @@ class Problem:
         if undirected:
             log = replace(log, schema=replace(log.schema, bipartite=False))
         logger.info("\n".join(summary_lines(describe_log(log))))
-        if log.schema.edge_features or log.schema.label:
-            logger.info("Edge features and labels are stored with the events. Forecasts do not use them.")
+        if undirected and log.schema.label:
+            raise InputError("A --label is the state of an event's source, and an --undirected event has no source.")
 
         clock = log.schema.clock
         length = None if horizon is None else clock.duration("--horizon", horizon)
@@ -94,7 +94,10 @@ class Problem:
             for kind, names in (("numbers", features.number_names), ("categories", features.category_names)):
                 if names:
                     logger.info(f"  {kind:<14}{', '.join(names[:8])}{f' ({len(names):,} in all)' if names[8:] else ''}")
-        events, task = log.events.in_order(nodes.hashes, undirected), Task(end, length, seed, device)
+        if log.schema.label and len(log.schema.classes) < 2:
+            raise InputError(f"{log.name}: the label column {log.schema.label!r} needs at least two different values.")
+        events = log.events.in_order(nodes.hashes, undirected)
+        task = Task(end, length, seed, device, len(log.schema.classes))
         return cls(log.name, log.schema, nodes, features, events, undirected, task, grain, answers_from)
 
     @cached_property
@@ -106,6 +109,15 @@ class Problem:
         """The same problem as it stood at an earlier time."""
         events = self.events.between(ALWAYS, time)
         return replace(self, events=events, task=replace(self.task, until=time), answers_from=time)
+
+    def without_states(self) -> "Problem":
+        return replace(self, task=replace(self.task, classes=0))
+
+    def note_unused(self, kind: type[Model]) -> None:
+        if self.schema.edge_features and EDGE_FEATURES not in kind.abilities:
+            logger.warning(f"{kind.name} does not use edge features. They are only stored.")
+        if self.task.classes and CLASSIFY not in kind.abilities:
+            logger.warning(f"{kind.name} does not learn states. The labels are only stored.")
 
     def is_long_enough(self) -> bool:
         if not len(self.events) or self.events.time[0] == self.events.time[-1]:
@@ -130,4 +142,5 @@ class Problem:
             kind.require(NEXT_EVENT, "Give --horizon, the length of the window to forecast.")
         if not self.is_long_enough():
             raise self.too_short("to learn from")
-        return kind.fit(self.history, self.task, settings)
+        learns_states = CLASSIFY in kind.abilities and (self.events.labels >= 0).any()
+        return kind.fit(self.history, self.task if learns_states else replace(self.task, classes=0), settings)

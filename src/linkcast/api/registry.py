@@ -16,6 +16,7 @@ MODELS = {
     "hybrid": "hybrid.model.Hybrid",
     "rag4dyg": "rag4dyg.model.Rag4DyG",
     "simpledyg": "rag4dyg.backbone.SimpleDyG",
+    "asdgt": "asdgt.model.Asdgt",
     "recency": "rules.Recency",
     "popularity": "rules.Popularity",
     "edgebank": "rules.EdgeBank",

@@ -13,7 +13,7 @@ from linkcast.cli.options import (
     MODEL_HELP,
     AsJson,
     At,
-    Columns,
+    Ends,
     EventsArgument,
     Features,
     InSample,
@@ -21,6 +21,7 @@ from linkcast.cli.options import (
     OneModel,
     Output,
     Sides,
+    Times,
     TopLists,
     Training,
     text,
@@ -48,7 +49,7 @@ def root(
 
 
 @app.command()
-@with_options(Columns, Sides, Training, Features, OneModel, TopLists)
+@with_options(Ends, Times, Sides, Training, Features, OneModel, TopLists)
 def forecast(
     events: EventsArgument,
     output: Output = None,
@@ -66,7 +67,7 @@ def forecast(
 
 
 @app.command()
-@with_options(Columns, Sides, Training, Features, OneModel)
+@with_options(Ends, Times, Sides, Training, Features, OneModel)
 def fit(
     events: EventsArgument,
     output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
@@ -97,7 +98,7 @@ def predict(
 
 
 @app.command()
-@with_options(Columns)
+@with_options(Ends, Times)
 def score(
     folder: ModelArgument,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="Rows of src,dst and, if you like, time.")],
@@ -113,18 +114,36 @@ def score(
 
 
 @app.command()
+@with_options(Times)
+def classify(
+    folder: ModelArgument,
+    nodes: Annotated[Path, Argument(metavar="NODES", help="Rows of node and, if you like, time.")],
+    output: Output = None,
+    src: Annotated[str | None, text("--src", "COLUMN", "The nodes: a name, or a position from 1.")] = None,
+    in_sample: InSample = False,
+    **options: Any,
+) -> None:
+    """Give the state of nodes, each as of its own time."""
+    from linkcast.cli import results
+
+    results.check(output, nodes)
+    results.deliver(linkcast.load(folder).classify(nodes, src=src, in_sample=in_sample, **options), output)
+
+
+@app.command()
 def embed(
     folder: ModelArgument,
     output: Output = None,
     nodes: Annotated[Path | None, text("--nodes", "FILE", "The nodes, in a column `node`. Default: all.")] = None,
     at: At = None,
+    every: Annotated[str | None, text("--every", "STEP", "Each node's path through time, in steps such as 7d.")] = None,
     in_sample: InSample = False,
 ) -> None:
     """Give a vector for each node."""
     from linkcast.cli import results
 
     results.check(output, nodes)
-    results.deliver(linkcast.load(folder).embed(nodes, at=at, in_sample=in_sample), output)
+    results.deliver(linkcast.load(folder).embed(nodes, at=at, every=every, in_sample=in_sample), output)
 
 
 @app.command()
@@ -144,7 +163,7 @@ def explain(
 
 
 @app.command()
-@with_options(Columns, Sides, Features)
+@with_options(Ends, Times, Sides, Features)
 def update(
     folder: ModelArgument,
     events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New or late events.")] = None,
@@ -159,7 +178,7 @@ def update(
 
 
 @app.command()
-@with_options(Columns, Sides, Training, Features)
+@with_options(Ends, Times, Sides, Training, Features)
 def evaluate(
     events: EventsArgument,
     output: Output = None,
@@ -190,7 +209,7 @@ def evaluate(
 
 
 @app.command()
-@with_options(Columns, Sides)
+@with_options(Ends, Times, Sides)
 def info(source: Annotated[Path, Argument(metavar="EVENTS_OR_MODEL")], as_json: AsJson = False, **options: Any) -> None:
     """Show how a file is read, or what a model is."""
     from linkcast.api.summaries import summary_lines

@@ -16,7 +16,7 @@ Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="W
 InSample = Annotated[bool, Option("--in-sample", help="Allow times inside the training period.")]
 At = Annotated[str | None, Option("--at", metavar="T", help="The time to answer at. Default: after the latest event.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
-MODEL_HELP = "hybrid (the default), rag4dyg, simpledyg, recency, popularity or edgebank."
+MODEL_HELP = "hybrid (the default), rag4dyg, simpledyg, asdgt, recency, popularity or edgebank."
 
 
 def text(flag: str, metavar: str, help: str) -> Any:
@@ -24,9 +24,13 @@ def text(flag: str, metavar: str, help: str) -> Any:
 
 
 @dataclass
-class Columns:
+class Ends:
     src: Annotated[str | None, text("--src", "COLUMN", "The source: a name, or a position from 1.")] = None
     dst: Annotated[str | None, text("--dst", "COLUMN", "The destination.")] = None
+
+
+@dataclass
+class Times:
     time: Annotated[str | None, text("--time", "COLUMN", "The time. Usual names need no option.")] = None
     time_format: Annotated[str | None, text("--time-format", "PATTERN", "For unclear dates, such as %d/%m/%Y.")] = None
     time_unit: Annotated[str | None, text("--time-unit", "UNIT", "For plain numbers: w d h m s ms us ns.")] = None
@@ -54,8 +58,10 @@ class Training:
     ] = None
     until: Annotated[str | None, text("--until", "T", "Use only events before T.")] = None
     undirected: Annotated[bool, Option("--undirected", help="The order of the two ends means nothing.")] = False
-    edge_features: Annotated[str | None, text("--edge-features", "A,B", "Columns of numbers to store.")] = None
-    label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to store.")] = None
+    edge_features: Annotated[
+        str | None, text("--edge-features", "A,B", "Columns of numbers that describe an event.")
+    ] = None
+    label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to learn for `classify`.")] = None
     preset: Annotated[str | None, text("--preset", "NAME", "A named set of model settings.")] = None
     settings: Annotated[list[str] | None, text("--set", "KEY=VALUE", "A model setting. Repeatable.")] = None
     seed: Annotated[int | None, text("--seed", "N", "Default: 0.")] = None

@@ -9,6 +9,7 @@ from typing import Any, TextIO
 import pandas as pd
 from rich import box
 from rich.console import Console
+from rich.markup import escape
 from rich.table import Table
 from rich.text import Text
 
@@ -30,7 +31,7 @@ def deliver(frame: pd.DataFrame, output: Path | None) -> None:
         write_result(frame, output)
         note(f"Wrote {counted(len(frame), 'row')} to {output}.")
     elif sys.stdout.isatty():
-        table = Table(*frame.columns[:_COLUMNS_SHOWN], box=box.SIMPLE_HEAD)
+        table = Table(*(escape(printable(name)) for name in frame.columns[:_COLUMNS_SHOWN]), box=box.SIMPLE_HEAD)
         for row in frame.iloc[:_ROWS_SHOWN, :_COLUMNS_SHOWN].to_dict("records"):
             table.add_row(*(Text(printable(_short(name, value))) for name, value in row.items()))
         Console().print(table)
@@ -42,6 +43,8 @@ def deliver(frame: pd.DataFrame, output: Path | None) -> None:
 
 
 def _short(column: Hashable, value: object) -> str:
+    if pd.isna([value])[0]:
+        return ""
     if isinstance(value, pd.Timestamp):
         return str(value.tz_localize(None)).removesuffix(" 00:00:00")
     return f"{value:.4f}" if isinstance(value, float) and column != "time" else str(value)
@@ -60,20 +63,20 @@ def deliver_figures(figures: pd.DataFrame, output: Path | None, as_json: bool) -
 def show_figures(figures: Sequence[Mapping[Hashable, Any]], protocol: Mapping[str, Any], file: TextIO) -> None:
     """A block for each subset, with a row for each measure and a column for each model."""
     models = list(dict.fromkeys(figure["model"] for figure in figures))
-    blocks: dict[str, dict[str, list[str]]] = {}
+    blocks: dict[str, dict[str, dict[str, str]]] = {}
     for figure in figures:
         measure = figure["metric"] + ("" if figure["negatives"] == "all" else f" {figure['negatives']}")
-        row = blocks.setdefault(figure["subset"], {}).setdefault(
-            measure.replace("_error", ""), [f"{figure['cases']:,}"]
-        )
+        rows = blocks.setdefault(figure["subset"], {})
+        row = rows.setdefault(measure.replace("_error", ""), {"cases": f"{figure['cases']:,}"})
         margin = (figure["high"] - figure["low"]) / 2
-        row.append(f"{figure['value']:.3f}" + ("" if pd.isna(margin) else f" ±{margin:.3f}".replace("±0", "±")))
+        spread = "" if pd.isna(margin) else f" ±{margin:.3f}".replace("±0", "±")
+        row[figure["model"]] = f"{figure['value']:.3f}{spread}"
     table = Table("", "cases", *models, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
     for subset, rows in blocks.items():
         if list(blocks) != ["all"]:
             table.add_row(Text(subset.upper(), style="bold"))
         for measure, cells in rows.items():
-            table.add_row(measure, *cells)
+            table.add_row(measure, *(cells.get(column, "") for column in ("cases", *models)))
     console = Console(file=file, highlight=False, width=None if file.isatty() else 200)
     console.print(f"\nBacktest from {protocol['start']} to {protocol['end']},")
     console.print(f"trained until {protocol['trained_until']}; ± is half a 95% interval.\n")

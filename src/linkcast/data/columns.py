@@ -94,13 +94,27 @@ def find_event_columns(
         if place is not None:
             places.append(place)
         elif role != "time" or needs_time or _may_hold_a_time(table, places):
-            raise InputError(
-                f"{table.name}: cannot tell which column is the {_ROLE_WORDS[role]}. "
-                f"Give --{role} with its name or position. {listing(table)}"
-            )
+            raise _unclear(table, role)
     if len(set(places)) < len(places):
         raise InputError(f"{table.name}: --src, --dst and --time must be different columns. {listing(table)}")
     return places
+
+
+def find_time(table: Table, choice: ColumnChoice, remembered: str, taken: list[int]) -> int | None:
+    """The time column of a table that need not have one."""
+    if choice is not None:
+        return find_chosen(table, choice, "--time")
+    place = find_usual(table, "time", remembered)
+    if place is None and _may_hold_a_time(table, taken):
+        raise _unclear(table, "time")
+    return place
+
+
+def _unclear(table: Table, role: str) -> InputError:
+    return InputError(
+        f"{table.name}: cannot tell which column is the {_ROLE_WORDS[role]}. "
+        f"Give --{role} with its name or position. {listing(table)}"
+    )
 
 
 def _may_hold_a_time(table: Table, taken: list[int]) -> bool:

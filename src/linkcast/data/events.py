@@ -51,7 +51,7 @@ class Events:
         places = np.flatnonzero(np.append(same, False) | np.append(False, same))
         if len(places):
             tied = events[order[places]]
-            keys = (*tied.features.T, hashes[tied.dst], hashes[tied.src], tied.time)
+            keys = (*tied.labels.T, *tied.features.T, hashes[tied.dst], hashes[tied.src], tied.time)
             order[places] = order[places][np.lexsort(keys)]
         return events[order]
 

@@ -26,7 +26,7 @@ def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
             values = guard(encoded.dictionary)
             needs_quotes |= bool(pc.any(pc.match_substring_regex(values, '[,"\r\n]')).as_py())
             table = table.set_column(place, table.column_names[place], values.take(encoded.indices))
-    file.write(f"{','.join(table.column_names)}\n".encode())
+    file.write(frame[:0].to_csv(index=False, lineterminator="\n").encode())
     # Arrow's "needed" quotes every string, so it is kept for tables that do need it.
     options = arrow_csv.WriteOptions(include_header=False, quoting_style="needed" if needs_quotes else "none")
     arrow_csv.write_csv(table, file, options)

@@ -53,14 +53,16 @@ class NodeFeatures:
         return NodeFeatures(number_names, category_names, rows, numbers, categories, offered)
 
 
-def read_node_list(table: Table, schema: Schema, nodes: Nodes, side: int | None) -> tuple[Nodes, Ints]:
-    """The distinct nodes that a table lists, in its order. With two spaces they must all be on `side`, if given."""
-    key, key_side = _find_key(table, schema, side or SOURCE)
+def read_node_rows(
+    table: Table, schema: Schema, nodes: Nodes, side: int | None, key: int | None = None
+) -> tuple[Nodes, Ints, int]:
+    """The node of each row, and the column of ids. With two spaces they must all be on `side`, if given."""
+    key, key_side = _find_key(table, schema, side or SOURCE) if key is None else (key, side or SOURCE)
     nodes, numbers, _ = _number_rows(table, nodes, key, key_side)
     if nodes.two_spaces and side is not None and (wrong := nodes.sides[numbers] != side).any():
         wanted = ("sources", "destinations")[side]
         raise InputError(f"{table.place(int(wrong.argmax()), table.names[key])}: this list takes only {wanted}.")
-    return nodes, numbers[np.sort(np.unique(numbers, return_index=True)[1])]
+    return nodes, numbers, key
 
 
 def read_node_features(

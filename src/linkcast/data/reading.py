@@ -19,6 +19,7 @@ from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
 from linkcast.data.tables import Column, Place, Table
 from linkcast.errors import InputError
 
+MOST_CLASSES = 1000
 OVERLAP_QUESTION = (
     "Give --bipartite if the two columns name different things, such as users and items, "
     "or --no-bipartite if the same id is the same node."
@@ -94,12 +95,16 @@ class EventLog:
         return f"<EventLog of {len(self):,} events and {len(self.nodes):,} nodes from {self.name}>"
 
     def before(self, time: int) -> "EventLog":
-        """The log as it stood at a time, without the nodes that came later."""
+        """The log as it stood at a time, without the nodes and classes that came later."""
         events = self.events[self.events.time < time]
         kept, numbers = np.unique(np.stack([events.src, events.dst]), return_inverse=True)
         src, dst = numbers.astype(np.int32)
         place = Place(self.name, np.asarray(self.place.row_numbers)[self.events.time < time])
-        return replace(self, place=place, nodes=self.nodes.take(kept), events=replace(events, src=src, dst=dst))
+        seen = np.unique(events.labels[events.labels >= 0])
+        labels = np.where(events.labels >= 0, np.searchsorted(seen, events.labels), -1).astype(np.int32)
+        schema = replace(self.schema, classes=[self.schema.classes[label] for label in seen])
+        events = replace(events, src=src, dst=dst, labels=labels)
+        return replace(self, place=place, schema=schema, nodes=self.nodes.take(kept), events=events)
 
     def to_frame(self) -> pd.DataFrame:
         """The events as they were understood: `src, dst, time`, then any edge features and label."""
@@ -130,8 +135,8 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
 
     features = [columns.find_chosen(table, name, "--edge-features") for name in options.edge_features]
     label = None if options.label is None else columns.find_chosen(table, options.label, "--label")
-    if label in features:
-        raise InputError("The --label column cannot be an edge feature too: a label is never an input.")
+    if label in (*places, *features):
+        raise InputError("The --label column cannot be an id, the time or an edge feature: a label is never an input.")
     schema = Schema(
         [table.names[place] for place in places],
         places,
@@ -178,6 +183,11 @@ def _number(
     if label_place is not None:
         column = table.column(label_place)
         classes = schema.classes + sorted(set(column.text().to_pylist()) - set(schema.classes))
+        if len(classes) > MOST_CLASSES:
+            raise InputError(
+                f"{table.name}: the label column {column.name!r} has {len(classes):,} different values, and the limit "
+                f"is {MOST_CLASSES:,}. A label is a class, not an amount or an id."
+            )
         codes = pc.index_in(column.text(), pa.array(classes, pa.large_string())).to_numpy()
         labels[:, 0] = np.append(codes, -1)[column.codes]
         schema = replace(schema, classes=classes)

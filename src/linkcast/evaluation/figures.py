@@ -9,6 +9,7 @@ from linkcast.arrays import Bools, Ints
 from linkcast.metrics import Weighted, bootstrap
 
 ALL, REPEATED, FIRST_TIME, KNOWN, NEW = "all", "repeated", "first-time", "known nodes", "new nodes"
+STATES = "states"
 
 
 class Figure(NamedTuple):

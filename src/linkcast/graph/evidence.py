@@ -11,8 +11,8 @@ import numpy as np
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.kernels import helper, inlined
-from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, Trail, span, walk
-from linkcast.graph.segment import RECEIVED, SENT, node_key
+from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, Trail, degree, span, walk
+from linkcast.graph.segment import SENT, node_key
 from linkcast.graph.vectors import Vectors
 
 VOTES = (
@@ -72,6 +72,15 @@ class Reach(NamedTuple):
     lookback: int = 0  # Events of each candidate
 
 
+def reach_for(horizon: int | None) -> Reach:
+    """A window is asked about once for each source, and the next event once for each event, so it searches less."""
+    if horizon:
+        return Reach(
+            horizon, 2048, seeds=24, fanout=160, peers=32, peer_depth=32, demonstrations=160, outcome=32, lookback=12
+        )
+    return Reach(0, 256, seeds=32, fanout=64, peers=48, peer_depth=48, demonstrations=24, outcome=3, lookback=24)
+
+
 class Evidence(NamedTuple):
     """One thread's working memory."""
 
@@ -112,8 +121,7 @@ def dot(a: Floats, b: Floats) -> float:
 
 @inlined
 def _rarity(segments: Ints, node: int, time: int) -> float:
-    events = span(segments, node_key(node, SENT), time)[0] + span(segments, node_key(node, RECEIVED), time)[0]
-    rarity: float = 1 / np.log(2.0 + events)
+    rarity: float = 1 / np.log(2.0 + degree(segments, node, time))
     return rarity
 
 

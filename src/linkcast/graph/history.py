@@ -112,6 +112,10 @@ class History:
     def known(self, nodes: Ints, before: Ints | int) -> Bools:
         return self.sent(nodes, before).events + self.received(nodes, before).events > 0
 
+    def last_active(self, nodes: Ints, before: Ints | int) -> Ints:
+        """The time of each node's latest event on either side, or ALWAYS."""
+        return np.maximum(self.sent(nodes, before).last, self.received(nodes, before).last)
+
     # Each of the times below is only ever compared with `< t`, so a later event cannot show through it.
 
     @cached_property

@@ -15,7 +15,7 @@ from linkcast.progress import logger
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 # Numba notices a change to a kernel's own file, but not to the files of the kernels that it calls.
-_SOURCES = xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py"))))
+_SOURCES = xxhash.xxh32_hexdigest(b"".join(path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py"))))
 # Kernels work in arrays that Python allocated. Without its runtime Numba counts no references in inner loops.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 
@@ -24,6 +24,13 @@ def kernel(function: Function) -> Function:
     """A compiled function that Python calls. It releases the GIL."""
     function.__qualname__ += f"-{_SOURCES}"
     compiled: Function = numba.njit(function, nogil=True, cache=True, **_OPTIONS)
+    return compiled
+
+
+def allocating(function: Function) -> Function:
+    """A kernel that may make its own arrays and lists, for work outside the inner loops of a forecast."""
+    function.__qualname__ += f"-{_SOURCES}"
+    compiled: Function = numba.njit(function, nogil=True, cache=True, error_model="numpy")
     return compiled
 
 

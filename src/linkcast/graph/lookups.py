@@ -9,7 +9,9 @@ from linkcast.graph.kernels import float32_at, helper, inlined, int32_at, int64_
 from linkcast.graph.segment import (
     EMPTY,
     OTHERS,
+    RECEIVED,
     SCALES,
+    SENT,
     SLOTS,
     SUMS,
     TABLE,
@@ -82,6 +84,12 @@ def span(segments: Ints, key: int, before: int) -> tuple[int, int, int]:
             times = int64_at(segments[segment, TIMES])
             count, first, last = count + stop - start, min(first, times[start]), max(last, times[stop - 1])
     return count, first, last
+
+
+@inlined
+def degree(segments: Ints, node: int, before: int) -> int:
+    """The events that a node has sent or received."""
+    return span(segments, node_key(node, SENT), before)[0] + span(segments, node_key(node, RECEIVED), before)[0]
 
 
 @inlined

@@ -18,7 +18,7 @@ from linkcast.graph.evidence import (
 )
 from linkcast.graph.history import History
 from linkcast.graph.kernels import helper, inlined, kernel
-from linkcast.graph.lists import Lists
+from linkcast.graph.lists import Lists, as_int64
 from linkcast.graph.lookups import (
     ALWAYS,
     BOTH,
@@ -40,6 +40,7 @@ def _named(prefix: str, names: tuple[str, ...]) -> tuple[str, ...]:
     return tuple(f"{prefix}.{name}" for name in names)
 
 
+NODE_STATISTICS = (*_named("sent", _TIMELINE), *_named("received", _TIMELINE))
 SOURCE_STATISTICS = (
     *_named("source_sent", _TIMELINE + _RHYTHM),
     *_named("source_received", _TIMELINE),
@@ -73,6 +74,13 @@ def describe(history: History, vectors: Vectors, reach: Reach, lists: Lists) -> 
     return np.log1p(sources, out=sources), np.log1p(pairs, out=pairs)
 
 
+def describe_nodes(history: History, nodes: Ints, times: Ints) -> Floats:
+    """A row of `NODE_STATISTICS` for each node at its time, on a log scale."""
+    rows = np.zeros((len(nodes), len(NODE_STATISTICS)), np.float32)
+    _describe_nodes(history.graph, as_int64(nodes), as_int64(times), rows)
+    return np.log1p(rows, out=rows)
+
+
 @inlined
 def _closeness(rates: Floats, age: int) -> float:
     """Falls with age, so that 0 can stand for "never"."""
@@ -97,6 +105,14 @@ def _timeline(segments: Ints, rates: Floats, key: int, time: int, window: int, o
         earlier = span(segments, key, time - window)[0]
         out[at + _SHORT + 1] = count - earlier
         out[at + _SHORT + 2] = earlier - span(segments, key, time - 2 * window)[0]
+
+
+@kernel
+def _describe_nodes(graph: Graph, nodes: Ints, times: Ints, rows: Floats) -> None:
+    for row in range(len(nodes)):
+        for role in range(0 if times[row] == ALWAYS else 2):
+            key = node_key(nodes[row], role)
+            _timeline(graph.segments, graph.rates, key, times[row], _NO_RHYTHM, rows[row], role * _SHORT)
 
 
 @helper

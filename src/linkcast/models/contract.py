@@ -17,7 +17,8 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 
 WINDOW, NEXT_EVENT = "forecast a window", "forecast the next event"
-EMBED, EXPLAIN = "embed nodes", "explain its forecasts"
+CLASSIFY, EMBED, EXPLAIN = "classify nodes", "embed nodes", "explain its forecasts"
+EDGE_FEATURES = "use edge features"
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Task:
     horizon: int | None  # None for the next event
     seed: int = 0
     device: str = "cpu"
+    classes: int = 0  # Of the states to learn from the events' labels
 
     def popular_period(self, history: History) -> int:
         """What "lately" means."""
@@ -104,6 +106,19 @@ class Demonstrations(NamedTuple):
     similarity: Floats
 
 
+class Attention(NamedTuple):
+    """The tokens of a source's sequence, and how much it attends to each."""
+
+    kinds: list[str]
+    nodes: Ints  # -1 for a token that is not one node
+    times: Ints  # Of the latest event that leads to a sampled node
+    counts: Ints  # Of such events, or of a super-node's members
+    strategies: list[str]  # The one that did most to draw the node
+    attention: Floats
+    holds_dst: Bools
+    bandit: dict[str, float]
+
+
 class Model(ABC):
     """An answer for (source, time) depends on the weights and on events before that time, and on nothing else."""
 
@@ -136,11 +151,15 @@ class Model(ABC):
     def score(self, history: History, lists: Lists) -> Scores:
         """Score any destinations, candidates or not. Callers split large jobs, and may call from several threads."""
 
-    def embed(self, history: History, nodes: Ints, time: int) -> Floats:
-        """A vector for each node. Only for models with the ability EMBED."""
+    def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        """The chance of each class, for each node at its time. Only for models with the ability CLASSIFY."""
         raise NotImplementedError
 
-    def explain(self, history: History, src: int, time: int) -> Demonstrations:
+    def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        """A vector for each node at its time. Only for models with the ability EMBED."""
+        raise NotImplementedError
+
+    def explain(self, history: History, src: int, dst: int | None, time: int) -> Demonstrations | Attention:
         """Only for models with the ability EXPLAIN."""
         raise NotImplementedError
 

@@ -1,6 +1,10 @@
 """Large jobs for any model, in pieces and on all cores."""
 
-from linkcast.arrays import Ints, in_pieces
+from collections.abc import Callable
+
+import numpy as np
+
+from linkcast.arrays import Floats, Ints, in_pieces
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -9,6 +13,7 @@ from linkcast.parallel import in_parallel
 from linkcast.progress import Advance
 
 _PAIRS_AT_ONCE = 1 << 14
+_MOMENTS_AT_ONCE = 2048
 
 
 def top_lists(
@@ -40,3 +45,20 @@ def pair_scores(model: Model, history: History, lists: Lists, advance: Advance =
         return scores
 
     return Scores.joined(list(in_parallel(score, lists.pieces(_PAIRS_AT_ONCE))))
+
+
+def for_moments(
+    answer: Callable[[History, Ints, Ints], Floats],
+    history: History,
+    nodes: Ints,
+    times: Ints,
+    advance: Advance = lambda _: None,
+) -> Floats:
+    """`Model.embed` or `Model.classify` for any number of (node, time), with bounded working memory."""
+
+    def some(rows: Ints) -> Floats:
+        values = answer(history, nodes[rows], times[rows])
+        advance(len(rows))
+        return values
+
+    return np.concatenate(list(in_parallel(some, in_pieces(np.arange(len(nodes)), _MOMENTS_AT_ONCE))))

@@ -1,5 +1,6 @@
 """A pre-norm transformer in the manner of GPT-2, with a key/value cache."""
 
+import math
 from dataclasses import dataclass
 
 import torch
@@ -19,12 +20,12 @@ class Cache:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, width: int, heads: int, dropout: float, expansion: int = 4) -> None:
         super().__init__()
         self.heads = heads
         self.attention_norm, self.feed_norm = nn.LayerNorm(width), nn.LayerNorm(width)
         self.into_heads, self.from_heads = nn.Linear(width, 3 * width), nn.Linear(width, width)
-        self.feed = nn.Sequential(nn.Linear(width, 4 * width), nn.GELU(), nn.Linear(4 * width, width))
+        self.feed = nn.Sequential(nn.Linear(width, expansion * width), nn.GELU(), nn.Linear(expansion * width, width))
         self.dropout = nn.Dropout(dropout)
 
     def forward(
@@ -37,6 +38,12 @@ class Block(nn.Module):
         attended = functional.scaled_dot_product_attention(queries, keys, values, visible)
         states = states + self.dropout(self.from_heads(attended.transpose(1, 2).flatten(2)))
         return states + self.dropout(self.feed(self.feed_norm(states))), (keys, values)
+
+    def attention_of(self, states: Tensor, keys: Tensor, visible: Tensor) -> Tensor:
+        """The weights (row, head, token) with which one token of each row attended, given the keys of `forward`."""
+        queries = self.into_heads(self.attention_norm(states)).unflatten(-1, (3, self.heads, 1, -1))[:, 0]
+        logits: Tensor = (queries * keys).sum(-1) / math.sqrt(keys.shape[-1])
+        return logits.masked_fill(~visible[:, :, 0], -math.inf).softmax(-1)
 
 
 class Decoder(nn.Module):

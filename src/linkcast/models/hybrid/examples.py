@@ -9,19 +9,19 @@ import pyarrow as pa
 from linkcast.arrays import Floats, Ints, runs_of
 from linkcast.data.nodes import DESTINATION
 from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.evidence import reach_for
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
 from linkcast.graph.vectors import Embedder, Vectors
 from linkcast.models.contract import Task
-from linkcast.models.hybrid.settings import HybridSettings, reach_for
+from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
-from linkcast.splits import busy_windows, known_sources
+from linkcast.splits import busy_windows, known_sources, past_outcomes
 
 _WINDOW_SLOTS, _EVENT_SLOTS = 64, 28  # Destinations in one example
 _EVENT_CANDIDATES = 48
-_LATEST_EVENTS = 2_000_000
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
 _ACTIVITY_EXAMPLES = 200_000
@@ -47,7 +47,7 @@ def pair_examples(
 ) -> Examples:
     slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
     budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
-    outcomes = _outcomes(history, task, settings.windows, int(budget / slots), rng)
+    outcomes = past_outcomes(history, task.until, task.horizon, settings.windows, int(budget / slots), rng)
     nodes, [unseen] = history.nodes.including(pa.array([""], pa.large_string()), DESTINATION)  # No user's id is empty.
     history = history.with_nodes(nodes)
     vectors, reach, allowed = embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
@@ -96,21 +96,6 @@ def activity_examples(
     asked = Lists.empty(np.concatenate(sources), np.repeat(starts, [len(some) for some in sources]))
     statistics, _ = describe(history, vectors, reach_for(task.horizon), asked)
     return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
-
-
-def _outcomes(history: History, task: Task, windows: int, most: int, rng: np.random.Generator) -> Lists:
-    """Sources that were active at past moments, in order of time, each with the partners that it met."""
-    if task.horizon:
-        starts = busy_windows(history, task.until, task.horizon, windows)
-        outcomes = Lists.joined([history.partners(start, start + task.horizon) for start in starts])
-    else:
-        events = history.events(history.start + 1)[-_LATEST_EVENTS:]
-        outcomes = history.grouped(events.src, events.dst, events.time)
-    if len(outcomes) <= most:
-        return outcomes
-    # The later a moment, the more it resembles those that the model will be asked about.
-    lateness = np.searchsorted(outcomes.time, outcomes.time, "right") / len(outcomes)
-    return outcomes.take(np.sort(np.argpartition(rng.exponential(size=len(outcomes)) / lateness, most)[:most]))
 
 
 def _fill_slots(

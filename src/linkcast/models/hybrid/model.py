@@ -7,6 +7,7 @@ from torch import nn
 
 from linkcast.arrays import Arrays, Floats
 from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.evidence import reach_for
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
@@ -15,7 +16,7 @@ from linkcast.models.contract import Scores, Task
 from linkcast.models.hybrid.examples import activity_examples, pair_examples
 from linkcast.models.hybrid.fitting import fit_activity, fit_rankers
 from linkcast.models.hybrid.network import Activity, Ranker
-from linkcast.models.hybrid.settings import HybridSettings, reach_for
+from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.shortlists import Shortlisting
 from linkcast.training import choose_device, load_weights, seeded, weights_of
 
@@ -23,8 +24,7 @@ _ACTIVITY_WIDTH = 32
 
 
 def _silence(history: History, lists: Lists) -> Floats:
-    last = np.maximum(history.sent(lists.src, lists.time).last, history.received(lists.src, lists.time).last)
-    return (lists.time - last).astype(float)
+    return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
 
 
 class Hybrid(Shortlisting):

@@ -2,37 +2,14 @@
 
 import math
 
-import numpy as np
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
 from linkcast.arrays import Floats, Ints
-from linkcast.training import single_threaded
+from linkcast.nn.blocks import in_blocks
+from linkcast.nn.standardised import Standardised
 
 _SOURCE_BLOCK, _PAIR_BLOCK = 256, 1024
-
-
-class Standardised(nn.Linear):
-    """A linear layer over standardised inputs. The scaling is folded into the weights, so inputs are read once."""
-
-    mean: Tensor
-    scale: Tensor
-
-    def __init__(self, inputs: int, outputs: int) -> None:
-        super().__init__(inputs, outputs)
-        self.register_buffer("mean", torch.zeros(inputs))
-        self.register_buffer("scale", torch.ones(inputs))
-
-    def adapt(self, sample: Floats) -> None:
-        """An input that never varies in training is ignored from then on."""
-        spread = sample.std(axis=0, dtype=float)
-        self.mean.copy_(torch.from_numpy(sample.mean(axis=0, dtype=float)))
-        self.scale.copy_(torch.from_numpy(np.where(spread > 1e-5, 1 / (spread + 0.1), 0)))
-
-    def forward(self, input: Tensor) -> Tensor:
-        weight = self.weight * self.scale
-        return functional.linear(input, weight, self.bias - weight @ self.mean)
 
 
 class Head(nn.Module):
@@ -62,7 +39,7 @@ class Ranker(nn.Module):
         return self.head.forward(self.pair(pairs).add_(source_part))
 
     def logits(self, sources: Floats, owners: Ints, pairs: Floats) -> Floats:
-        return _in_blocks(self, _PAIR_BLOCK, _in_blocks(self.source, _SOURCE_BLOCK, sources)[owners], pairs)
+        return in_blocks(self, _PAIR_BLOCK, in_blocks(self.source, _SOURCE_BLOCK, sources)[owners], pairs)
 
 
 class Activity(nn.Module):
@@ -79,16 +56,4 @@ class Activity(nn.Module):
         return self.head.forward(self.source(sources))
 
     def logits(self, sources: Floats) -> Floats:
-        return _in_blocks(self, _SOURCE_BLOCK, sources)
-
-
-def _in_blocks(network: nn.Module, block: int, *inputs: Floats) -> Floats:
-    """Apply a network row by row, in blocks of one size: the rounding of a matrix product depends on its shape."""
-    rows, outputs = len(inputs[0]), []
-    with single_threaded(), torch.inference_mode():
-        for start in range(0, max(rows, 1), block):
-            blocks = [torch.from_numpy(values[start : start + block]) for values in inputs]
-            if start + block > rows:
-                blocks = [functional.pad(short, (0, 0, 0, block - len(short))) for short in blocks]
-            outputs.append(network(*blocks).numpy())
-    return np.concatenate(outputs)[:rows]
+        return in_blocks(self, _SOURCE_BLOCK, sources)

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from linkcast.graph.evidence import Reach
 from linkcast.models.contract import Settings, setting
 
 
@@ -16,12 +15,3 @@ class HybridSettings(Settings):
     hidden: int = setting(96, 4, 1024)  # Width of the network's first layer
     learning_rate: float = setting(0.006, 1e-6, 1e6)
     weight_decay: float = setting(0.05, 0.0, 100.0)
-
-
-def reach_for(horizon: int | None) -> Reach:
-    """A window is asked about once for each source, and the next event once for each event, so it searches less."""
-    if horizon:
-        return Reach(
-            horizon, 2048, seeds=24, fanout=160, peers=32, peer_depth=32, demonstrations=160, outcome=32, lookback=12
-        )
-    return Reach(0, 256, seeds=32, fanout=64, peers=48, peer_depth=48, demonstrations=24, outcome=3, lookback=24)

@@ -17,8 +17,8 @@ from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS
 from linkcast.graph.sequences import SPECIALS, Lines, Shape
 from linkcast.graph.vectors import Embedder
+from linkcast.models import calibration
 from linkcast.models.contract import EMBED, WINDOW, Model, Ranking, Scores, Task
-from linkcast.models.rag4dyg import calibration
 from linkcast.models.rag4dyg.decoding import Decoding
 from linkcast.models.rag4dyg.encoder import Encoder, Lexicon, blocks
 from linkcast.models.rag4dyg.fusion import Retrieved
@@ -119,9 +119,9 @@ class SimpleDyG(Model):
         if len(held_out):
             lists, scores = top_lists(self, history, held_out.src, int(held_out.time[0]), 10, Allowed.of(history))
             (src, dst, time), horizon = lists.rows(), self.shape.horizon
-            chances = np.exp(scores.score)  # Until it is calibrated, a score is the log of the chance.
+            # Until it is calibrated, a score is the log of the chance of being generated first.
             inputs, met = (
-                calibration.traits(history, src, time, horizon, chances),
+                calibration.traits(history, src, time, horizon, scores.score),
                 history.meets(src, dst, time, horizon),
             )
             self.facts = self.facts | {"calibration": calibration.fit_logistic(inputs, met)}
@@ -180,8 +180,8 @@ class SimpleDyG(Model):
                     chances[wanted.dst] = decoding.chances[wanted.owners, lists.dst[wanted.dst]]
         return self._scores(history, lists, chances)
 
-    def embed(self, history: History, nodes: Ints, time: int) -> Floats:
-        lines = Lines.of(history, self.shape, Lists.empty(nodes, np.full(len(nodes), time)))
+    def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        lines = Lines.of(history, self.shape, Lists.empty(nodes, times))
         with answering():
             return self._embedding_encoder().vectors(self.context(history).lexicon, lines)
 
@@ -205,9 +205,8 @@ class SimpleDyG(Model):
 
     def _scores(self, history: History, lists: Lists, chances: Floats) -> Scores:
         src, _, time = lists.rows()
-        logits = (calibration.traits(history, src, time, self.shape.horizon, chances) * self.facts["calibration"]).sum(
-            axis=1
-        )
+        inputs = calibration.traits(history, src, time, self.shape.horizon, np.log(chances.astype(float) + 1e-30))
+        logits = (inputs * self.facts["calibration"]).sum(axis=1)
         return Scores(logits, np.exp(-np.logaddexp(0, -logits)))
 
     def _lexicon(self, history: History) -> Lexicon:

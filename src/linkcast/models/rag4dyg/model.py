@@ -106,7 +106,7 @@ class Rag4DyG(SimpleDyG):
                 "Training the fusion", self.generator, lexicon, lines, retrieved, schedule, self.settings, rng
             )
 
-    def explain(self, history: History, src: int, time: int) -> Demonstrations:
+    def explain(self, history: History, src: int, dst: int | None, time: int) -> Demonstrations:
         with answering():
             _, retrieved = self.queries(history, Lists.empty(np.array([src]), np.array([time])))
         found = retrieved.rows[0] >= 0

@@ -1,0 +1,1 @@
+"""ASDGT: a transformer over nodes that a bandit samples, super-nodes and global nodes."""

@@ -1,0 +1,309 @@
+"""ASDGT behind the model contract."""
+
+import threading
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple, Self
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.edge_features import EdgeScale
+from linkcast.graph.evidence import reach_for
+from linkcast.graph.history import History
+from linkcast.graph.lists import Lists
+from linkcast.graph.sampling import STRATEGIES
+from linkcast.graph.vectors import Embedder, Vectors
+from linkcast.models import calibration
+from linkcast.models.asdgt.bandit import AdaptiveSampler
+from linkcast.models.asdgt.checkpoints import Checkpoints
+from linkcast.models.asdgt.fitting import LinkTrainer, fit_states
+from linkcast.models.asdgt.marks import marked
+from linkcast.models.asdgt.moments import Moments
+from linkcast.models.asdgt.network import LinkNetwork, StateNetwork
+from linkcast.models.asdgt.sequences import ABSENT, KINDS, Reader, Sequences, input_width
+from linkcast.models.asdgt.settings import AsdgtSettings
+from linkcast.models.contract import (
+    CLASSIFY,
+    EDGE_FEATURES,
+    EMBED,
+    EXPLAIN,
+    NEXT_EVENT,
+    WINDOW,
+    Attention,
+    Scores,
+    Task,
+)
+from linkcast.models.ranking import top_lists
+from linkcast.models.shortlists import Shortlisting
+from linkcast.models.states import chances_of
+from linkcast.nn.blocks import in_blocks
+from linkcast.splits import busy_windows, known_sources
+from linkcast.training import load_weights, seeded, single_threaded, weights_of
+
+_SEQUENCE_BLOCK, _PAIR_BLOCK = 64, 1024
+_SHORTLIST = 512
+_CALIBRATION_WINDOWS, _CALIBRATION_SOURCES, _CALIBRATION_LENGTH = 2, 200, 100
+
+_contexts_lock = threading.Lock()
+
+
+class _Encoded(NamedTuple):
+    """One view of some moments."""
+
+    embeddings: Floats
+    marks: Floats
+    codes: Ints
+    checkpoints: Ints
+
+
+class _Everyone(NamedTuple):
+    """Nodes that are encoded once for all the lists of one time."""
+
+    time: int
+    rows: Ints  # For each node, its row in the views, or -1
+    gaps: Floats
+    views: list[_Encoded]
+
+
+@dataclass
+class _Context:
+    reader: Reader
+    vectors: Vectors
+    everyone: _Everyone | None = None
+
+
+class Asdgt(Shortlisting):
+    """Adaptive sampling for a dynamic graph transformer.
+
+    Unlike the thesis, by default it marks the tokens of one end that have to do with the other end of a link.
+    """
+
+    name = "asdgt"
+    abilities = frozenset({WINDOW, NEXT_EVENT, CLASSIFY, EMBED, EXPLAIN, EDGE_FEATURES})
+    settings_type = AsdgtSettings
+    settings: AsdgtSettings
+    sources_at_once = 32
+
+    def __init__(
+        self, task: Task, settings: AsdgtSettings, embedder: Embedder, edges: EdgeScale, checkpoints: Checkpoints
+    ) -> None:
+        self.task, self.settings, self.embedder, self.edges, self.checkpoints = (
+            task,
+            settings,
+            embedder,
+            edges,
+            checkpoints,
+        )
+        self.sampler, self.calibration = AdaptiveSampler(settings), np.zeros((0, len(calibration.PRIOR)))
+        widths = input_width(checkpoints, edges), checkpoints.convolved.shape[2]
+        with seeded(task.seed):
+            self.links = LinkNetwork(*widths, settings)
+            self.states = StateNetwork(*widths, task.classes, settings) if task.classes else None
+        self._last_context: _Context | None = None
+
+    def __getstate__(self) -> dict[str, object]:
+        return vars(self) | {"_last_context": None}
+
+    @classmethod
+    def untrained(cls, history: History, task: Task, settings: AsdgtSettings) -> Self:
+        embedder = Embedder.fit(history)
+        checkpoints = Checkpoints.fit(history, embedder.vectors(history).values, task, settings)
+        return cls(task, settings, embedder, EdgeScale.fit(history), checkpoints)
+
+    @classmethod
+    def fit(cls, history: History, task: Task, settings: AsdgtSettings) -> Self:
+        model = cls.untrained(history, task, settings)
+        model.link_trainer(history).fit()
+        model.learn_states(history)
+        model._calibrate(history)
+        return model
+
+    def link_trainer(self, history: History) -> LinkTrainer:
+        reader, moments = self._context(history).reader, partial(self.moments, history)
+        return LinkTrainer(self.links, self.sampler, reader, moments, self.task, self.settings)
+
+    def learn_states(self, history: History) -> None:
+        if self.states:
+            self.states.encoder.load_state_dict(self.links.encoder.state_dict())
+            reader, moments = self._context(history).reader, partial(self.moments, history)
+            fit_states(self.states, self.sampler.policy(), reader, moments, self.task, self.settings)
+
+    def _calibrate(self, history: History) -> None:
+        """Turn scores into the chance of meeting in the window: for a known source, and for an active one."""
+        if not (horizon := self.task.horizon):
+            return
+        rng, allowed, rankings = np.random.default_rng(self.task.seed), Allowed.of(history), []
+        for start in busy_windows(history, self.task.until, horizon, _CALIBRATION_WINDOWS):
+            active = history.partners(start, start + horizon).src
+            new = active[~history.known(active, start)][: _CALIBRATION_SOURCES // 4]
+            sources = np.append(known_sources(history, start, _CALIBRATION_SOURCES, rng), new)
+            rankings.append(top_lists(self, history, sources, start, _CALIBRATION_LENGTH, allowed))
+        src, dst, time = Lists.joined([ranking.lists for ranking in rankings]).rows()
+        inputs = calibration.traits(history, src, time, horizon, np.concatenate([r.scores.score for r in rankings]))
+        met = history.meets(src, dst, time, horizon)
+        known, acts = history.known(src, time), history.acts(src, time, horizon)
+        prior = calibration.PRIOR - [0, 0, 0, np.log(len(history.popular(self.task.until, horizon)[0]))]
+        self.calibration = np.stack(
+            [calibration.fit_logistic(inputs[rows], met[rows], prior) for rows in (known, acts)]
+        )
+
+    def _networks(self) -> nn.ModuleDict:
+        return nn.ModuleDict({"links": self.links} | ({"states": self.states} if self.states else {}))
+
+    @classmethod
+    def restore(cls, task: Task, settings: AsdgtSettings, weights: Arrays) -> Self:
+        parts = Embedder.from_arrays(weights), EdgeScale.from_arrays(weights), Checkpoints.from_arrays(weights)
+        model = cls(task, settings, *parts)
+        model.sampler, model.calibration = AdaptiveSampler(settings, weights["bandit"]), weights["calibration"]
+        load_weights(model._networks(), weights)
+        return model
+
+    def weights(self) -> Arrays:
+        facts = self.embedder.to_arrays() | self.edges.to_arrays() | self.checkpoints.to_arrays()
+        learnt = {"bandit": self.sampler.bandit.log_weights, "calibration": self.calibration}
+        return facts | learnt | weights_of(self._networks())
+
+    def moments(self, history: History, nodes: Ints, times: Ints) -> Moments:
+        return Moments.of(history, nodes, times)
+
+    def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
+        context, time = self._context(history), int(asked.time[0])
+        offered = np.flatnonzero(allowed.since < time)
+        if len(offered) > max(self.settings.exhaustive, k):
+            popular = allowed.popular(history, time, self.task.popular_period(history))
+            reach = reach_for(self.task.horizon)
+            return retrieve(history, context.vectors, reach, asked, popular, allowed, max(_SHORTLIST, 2 * k))
+        with _contexts_lock:
+            held = context.everyone
+            if held is None or held.time != time or (held.rows[offered] < 0).any():
+                moments, rows = (
+                    self.moments(history, offered, np.full(len(offered), time)),
+                    np.full(len(allowed.since), -1),
+                )
+                rows[offered], gaps = moments.rows, np.zeros(len(moments.nodes), np.int64)
+                gaps[moments.rows] = moments.gaps
+                context.everyone = _Everyone(time, rows, context.reader.time_code(gaps), self._views(history, moments))
+        may = allowed.matrix(history, asked.src, time)[:, offered]
+        return Lists.from_matrix(asked.src, asked.time, np.where(may, offered, -1))
+
+    def score(self, history: History, lists: Lists) -> Scores:
+        context, (src, dst, time) = self._context(history), lists.rows()
+        reader, held = context.reader, context.everyone
+        sources = self.moments(history, lists.src, lists.time)
+        if held and (lists.time == held.time).all() and (held.rows[dst] >= 0).all():
+            rows, views = held.rows[dst], held.views
+            gaps = held.gaps[rows]
+        else:
+            destinations = self.moments(history, dst, time)
+            rows, views, gaps = (
+                destinations.rows,
+                self._views(history, destinations),
+                reader.time_code(destinations.gaps),
+            )
+        owners = lists.owners
+        ends = np.column_stack([sources.rows[owners], rows])
+        gaps = np.stack([reader.time_code(sources.gaps)[owners], gaps], axis=1)
+        logits = np.array(
+            [self._logits(*both, ends, gaps) for both in zip(self._views(history, sources), views, strict=True)], float
+        )
+        # The log-odds of the mean probability (Eq. 3.6)
+        scores = np.subtract(*(np.logaddexp.reduce(-np.logaddexp(0, sign * logits)) for sign in (-1, 1)))
+        if not (self.task.horizon and len(self.calibration)):
+            return Scores(scores)
+        inputs = calibration.traits(history, src, time, self.task.horizon, scores)
+        anyhow, if_active = ((inputs * weights).sum(axis=1) for weights in self.calibration)
+        # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.
+        anyhow = np.where(history.known(lists.src, lists.time)[owners], anyhow, if_active)
+        return Scores(anyhow, *(np.exp(-np.logaddexp(0, -odds)) for odds in (anyhow, if_active)))
+
+    def _logits(self, sources: _Encoded, destinations: _Encoded, ends: Ints, gaps: Floats) -> Floats:
+        embeddings = np.stack([sources.embeddings[ends[:, 0]], destinations.embeddings[ends[:, 1]]], axis=1)
+        marks = np.zeros((len(ends), 2, sources.marks.shape[2]), np.float32)
+        if self.links.has_marks:
+            for end, (own, other) in enumerate([(sources, destinations), (destinations, sources)]):
+                bags = marked(own.codes, own.checkpoints, self.checkpoints, ends[:, end], other.codes[ends[:, 1 - end]])
+                with single_threaded():
+                    marks[:, end] = self.links.mark_sums(*map(torch.from_numpy, (own.marks, *bags))).numpy()
+        return in_blocks(self.links, _PAIR_BLOCK, embeddings, gaps, marks)
+
+    def sequences(self, history: History, nodes: Ints, anchors: Ints, view: int) -> Sequences:
+        return self._context(history).reader.read(self.sampler.policy(), nodes, anchors, self.task.seed * 64 + view)
+
+    def _view_numbers(self) -> range:
+        return range(1 if self.settings.sampler in ("recent", "all") else self.settings.views)
+
+    def _views(self, history: History, moments: Moments) -> list[_Encoded]:
+        width = self.settings.width
+
+        def network(inputs: Tensor, groups: Tensor) -> Tensor:
+            encoding = self.links.encoder(inputs, groups)
+            return torch.cat([encoding.embeddings, self.links.marks(encoding.tokens).flatten(1)], 1)
+
+        def encode(view: int) -> _Encoded:
+            sequences = self.sequences(history, moments.nodes, moments.anchors, view)
+            outputs = in_blocks(network, _SEQUENCE_BLOCK, sequences.inputs, sequences.groups)
+            marks = outputs[:, width:].reshape(*sequences.codes.shape, self.links.marks.out_features)
+            return _Encoded(outputs[:, :width], np.ascontiguousarray(marks), sequences.codes, sequences.checkpoints)
+
+        return [encode(view) for view in self._view_numbers()]
+
+    def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        """Each distinct moment is encoded once, so a node whose subgraph is unchanged is only projected (Alg. 3.2)."""
+        moments = self.moments(history, nodes, times)
+        embeddings = np.mean([view.embeddings for view in self._views(history, moments)], axis=0)
+        gaps = self._context(history).reader.time_code(moments.gaps)
+        return in_blocks(self.links.projection, _PAIR_BLOCK, embeddings[moments.rows], gaps)
+
+    def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        assert self.states
+        moments, logits = self.moments(history, nodes, times), []
+        gaps = self._context(history).reader.time_code(moments.gaps)
+        for view in self._view_numbers():
+            sequences = self.sequences(history, nodes, moments.anchors[moments.rows], view)
+            logits.append(in_blocks(self.states, _SEQUENCE_BLOCK, sequences.inputs, sequences.groups, gaps))
+        chances: Floats = chances_of(np.array(logits) + self.states.offsets.numpy()).mean(axis=0)
+        return chances
+
+    def explain(self, history: History, src: int, dst: int | None, time: int) -> Attention:
+        moments = self.moments(history, np.array([src]), np.array([time]))
+        sequences = self.sequences(history, moments.nodes, moments.anchors, 0)
+        [attention] = in_blocks(
+            lambda *both: self.links.encoder(*both).attention, 1, sequences.inputs, sequences.groups
+        )
+        drawn, [codes], extra = sequences.drawn, sequences.codes, self.settings.global_nodes
+        sampled, supers = slice(1, 1 + drawn.nodes.shape[1]), np.maximum(-1 - codes, 0)
+        times, counts = np.zeros(len(codes), np.int64), self.checkpoints.sizes[supers]
+        times[sampled], counts[sampled] = drawn.times[0], drawn.events[0]
+        bandit, strategies = (
+            self.sampler.weights(drawn.centre_traits[0]),
+            np.full(len(codes), self.settings.sampler, object),
+        )
+        if bandit:
+            credit = drawn.shares[0] * list(bandit.values())
+            strategies[sampled] = np.array(STRATEGIES)[credit.argmax(axis=1)]
+        holds = np.zeros(len(codes), bool)
+        if dst is not None:
+            home = self.checkpoints.membership[sequences.checkpoints[0], self.checkpoints.columns(np.array(dst))]
+            holds = (codes == dst) | (codes == -1 - home)
+        present = codes != ABSENT
+        return Attention(
+            [*np.array(KINDS)[sequences.kinds[0, present]].tolist(), *["global node"] * extra],
+            np.append(np.maximum(codes, -1)[present], [-1] * extra),
+            np.append(times[present], [0] * extra),
+            np.append(counts[present], [0] * extra),
+            [*strategies[present], *[""] * extra],
+            attention[np.append(present, [True] * extra)],
+            np.append(holds[present], [False] * extra),
+            bandit,
+        )
+
+    def _context(self, history: History) -> _Context:
+        last = self._last_context
+        if last is None or last.reader.history is not history:
+            vectors = self.embedder.vectors(history)
+            self._last_context = last = _Context(Reader(history, vectors.values, self.edges, self.checkpoints), vectors)
+        return last

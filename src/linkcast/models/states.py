@@ -1,0 +1,60 @@
+"""Labelled moments to learn node states from. Rare classes are drawn more often, and the answers corrected for it."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkcast.arrays import Floats, Ints, places_in_runs, run_starts
+from linkcast.graph.history import History
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A node, a time and its state then, sorted by state. What a model may see of it is strictly earlier."""
+
+    nodes: Ints
+    times: Ints
+    labels: Ints
+    totals: Ints  # Of each class in the whole history
+
+    @classmethod
+    def of(cls, history: History, classes: int, most: int, rng: np.random.Generator) -> "Labelled":
+        """About `most` examples at most, shared evenly among the classes."""
+        events = history.events()
+        rows = rng.permutation(np.flatnonzero(events.labels[:, 0] >= 0))
+        rows = rows[np.argsort(events.labels[rows, 0], kind="stable")]
+        labels = events.labels[rows, 0].astype(np.int64)
+        kept = places_in_runs(run_starts(labels)) < max(most // classes, 1)
+        return cls(
+            events.src[rows[kept]], events.time[rows[kept]], labels[kept], np.bincount(labels, minlength=classes)
+        )
+
+    @property
+    def shares(self) -> Floats:
+        """Of each class in a batch: half-way from its true share to an even one, on a log scale."""
+        roots: Floats = np.sqrt(self.totals)
+        return roots / float(roots.sum())
+
+    @property
+    def offsets(self) -> Floats:
+        """Added to logits learnt from `batches`, these give the true chances. A class never seen gets almost none."""
+        return np.where(self.totals > 0, np.log(self.totals.clip(1)) / 2, -20.0)
+
+    def steps(self, batch: int, passes: float) -> int:
+        """The number of batches in which an example of the second commonest class is seen `passes` times."""
+        sizes = np.bincount(self.labels, minlength=len(self.totals))
+        rival = np.argsort(-self.totals, kind="stable")[min(1, int((self.totals > 0).sum()) - 1)]
+        return int(passes * sizes[rival] / self.shares[rival] / batch)
+
+    def batches(self, batch: int, rng: np.random.Generator) -> Iterator[Ints]:
+        starts = np.searchsorted(self.labels, np.arange(len(self.totals) + 1))
+        while True:
+            classes = rng.choice(len(self.totals), batch, p=self.shares)
+            yield rng.integers(starts[classes], starts[classes + 1])
+
+
+def chances_of(logits: Floats) -> Floats:
+    weights = np.exp(logits - logits.max(axis=-1, keepdims=True), dtype=float)
+    chances: Floats = weights / weights.sum(axis=-1, keepdims=True)
+    return chances

@@ -1,0 +1,30 @@
+"""A linear layer that scales its own inputs."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from linkcast.arrays import Floats
+
+
+class Standardised(nn.Linear):
+    """A linear layer over standardised inputs. The scaling is folded into the weights, so inputs are read once."""
+
+    mean: Tensor
+    scale: Tensor
+
+    def __init__(self, inputs: int, outputs: int) -> None:
+        super().__init__(inputs, outputs)
+        self.register_buffer("mean", torch.zeros(inputs))
+        self.register_buffer("scale", torch.ones(inputs))
+
+    def adapt(self, sample: Floats) -> None:
+        """An input that never varies in training is ignored from then on."""
+        spread = sample.std(axis=0, dtype=float)
+        self.mean.copy_(torch.from_numpy(sample.mean(axis=0, dtype=float)))
+        self.scale.copy_(torch.from_numpy(np.where(spread > 1e-5, 1 / (spread + 0.1), 0)))
+
+    def forward(self, input: Tensor) -> Tensor:
+        weight = self.weight * self.scale
+        return functional.linear(input, weight, self.bias - weight @ self.mean)
