@@ -8,7 +8,7 @@ import numpy as np
 from linkcast import metrics
 from linkcast.api.problem import Problem
 from linkcast.data.events import Events
-from linkcast.data.tables import open_table
+from linkcast.data.sources.opening import open_table
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import NEVER
@@ -28,9 +28,10 @@ class Stream:
     @staticmethod
     @functools.cache
     def read(source: str, validation: bool = False, labelled: bool = False) -> "Stream":
-        """The columns are src, dst and time, perhaps label, and then any edge features."""
-        features = [name for name in open_table(source).names if name not in ("src", "dst", "time", "label")]
-        whole = Problem.read(source, None, edge_features=features, label="label" if labelled else None)
+        """The columns f1, f2 and so on are edge features, as in the public data sets."""
+        names = open_table(source).names
+        label = next(name for name in names if name.endswith("label")) if labelled else None
+        whole = Problem.read(source, None, edge_features=["f*"] * ("f1" in names), label=label)
         events = whole.events
         cut, start = np.searchsorted(events.time, np.quantile(events.time, [0.7, 0.85], method="lower"), "right")
         training = whole.before(int(events.time[cut]))

@@ -3,7 +3,7 @@
 python -m benchmarks.asdgt FOLDER STUDY ... [--data LOG] [--seeds N] [--examples N] [--validation]
 
 FOLDER holds uci.csv.gz, enron.csv.gz and wikipedia.csv.gz. --data gives another log instead: a name in FOLDER, a file
-or a public data set, with the columns src, dst, time (in seconds), label for states, and any edge features. Finished
+or a public data set such as jodie:mooc, with times in seconds and, for states, a column label of 0 and 1. Finished
 runs are kept in --results, so a stopped study carries on; empty that folder after changing the code.
 """
 

@@ -17,9 +17,11 @@ if TYPE_CHECKING:
     from linkcast.api.summaries import info
     from linkcast.api.updating import Update
     from linkcast.data.reading import EventLog
+    from linkcast.data.sources.opening import File
 
 __all__ = [
     "EventLog",
+    "File",
     "Forecaster",
     "InputError",
     "LinkcastError",
@@ -36,6 +38,7 @@ __all__ = [
 
 _HOMES = {
     "EventLog": "data.reading",
+    "File": "data.sources.opening",
     "Forecaster": "api.forecaster",
     "Update": "api.updating",
     "evaluate": "api.evaluating",

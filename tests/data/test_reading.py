@@ -33,6 +33,9 @@ def read(tmp_path):
         CLEAN.replace(",", "\t"),
         CLEAN.replace(",", ", "),
         CLEAN.replace(",", " "),
+        CLEAN.replace(",", "   ").replace("\n", " \n"),
+        "Exported by,Ann,\n" + CLEAN,
+        CLEAN.replace("1.5\n", "1.5\n\ufeffsrc,dst,time\n# second day\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("src,dst,time", " Source ,TARGET,Time_Stamp"),
         CLEAN.replace("src,dst,time\n", ""),
@@ -83,10 +86,14 @@ def test_integer_ids_come_back_as_integers_and_match_their_text():
         ("src,dst,time\na,b,1\na,b,2,x\na,b,3,x\na,b,4,x\n", "fields"),
         ("1,2\n1,2,3\n1,2,4\n", "fields"),
         ('src,dst,time,note\na,b,1,"open\na,b,2,x\n', "row 2.*never closed"),
-        ("src,dst,time\na,b,1\né,b,2\n".encode("latin-1"), "row 3: not UTF-8"),
+        ("src,dst,time\na,b,1\né,b,2\n".encode("latin-1"), "row 3: not UTF-8.*--encoding"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
+        ("src,dst,time\n" + "a" * 2**20 + "x\n" * 2 + "b" * 2**23 + ",b,1\n", "limit of 1,048,576"),
+        ("," * 20_000 + "a\n", "limit is 16,384"),
+        ("src,dst,time\na,b,10:30\n", "only an hour of the day"),
         ("1,2,9,1\n2,3,9,2\n", "no header and 4 columns"),
     ],
+    ids=lambda value: str(value)[:40],
 )
 def test_bad_files_name_the_cause(read, content, message):
     with pytest.raises(linkcast.InputError, match=f"log.csv.*{message}"):

@@ -12,6 +12,7 @@ from linkcast.arrays import Ints
 from linkcast.data import columns
 from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.data.reading import ReadOptions, Schema, number_ids
+from linkcast.data.rows import event_rows
 from linkcast.data.tables import Table
 from linkcast.errors import InputError
 from linkcast.graph.candidates import ANY_PAIR, NEW_PAIRS, Allowed
@@ -98,8 +99,9 @@ class ListRequest:
 def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: bool) -> pd.DataFrame:
     schema, nodes = state.schema, state.history.nodes
     places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, needs_time=False)
-    nodes, src = number_ids(nodes, table.column(places[0]).complete(), SOURCE)
-    nodes, dst = number_ids(nodes, table.column(places[1]).complete(), DESTINATION)
+    table, found = event_rows(table, places, options.where, options.drop_invalid, options.time_format)
+    nodes, src = number_ids(nodes, found[0], SOURCE)
+    nodes, dst = number_ids(nodes, found[1], DESTINATION)
     time = asked_times(state, table, places[2] if len(places) == 3 else None, options, in_sample)
     history, model = state.history.with_nodes(nodes), state.trained.model
     order = np.lexsort((src, time))  # Pairs with one source and time share their search.
@@ -124,7 +126,7 @@ def asked_times(state: State, table: Table, place: int | None, options: ReadOpti
     if place is None:
         logger.info(f"{table.name} has no time column, so its rows are answered as of {clock.show(state.until)}.")
         return np.full(len(table), state.until)
-    column = table.column(place).complete()
+    column = columns.time_column(table, place).complete()
     times = clock.ticks(column, options.time_format, options.time_unit)
     if not in_sample and (early := times < state.answers_from).any():
         raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))

@@ -6,12 +6,13 @@ import numpy as np
 import pandas as pd
 
 from linkcast.api.answering import asked_times
-from linkcast.api.inputs import NodeList, node_table
+from linkcast.api.inputs import NodeList, located, node_table
 from linkcast.api.state import State
 from linkcast.data import columns
 from linkcast.data.node_tables import read_node_rows
 from linkcast.data.nodes import SOURCE
 from linkcast.data.reading import ReadOptions
+from linkcast.data.sources.opening import is_location
 from linkcast.errors import InputError
 from linkcast.models.contract import CLASSIFY
 from linkcast.models.ranking import for_moments
@@ -23,7 +24,7 @@ def states(state: State, listed: NodeList, options: ReadOptions, in_sample: bool
     trained.model.require(CLASSIFY, "Fit with another --model, such as asdgt, and --label.")
     if not trained.task.classes:
         raise InputError("This model has learnt no states. Fit it with --label and the column that holds them.")
-    table = node_table(listed)
+    table = node_table(located(listed, options) if is_location(listed) else listed)
     key = None if options.src is None else columns.find_chosen(table, options.src, "--src")
     nodes, asked, key = read_node_rows(table, schema, state.history.nodes, SOURCE, key)
     place = columns.find_time(table, options.time, schema.names[2], [key])

@@ -9,14 +9,21 @@ from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
+from linkcast.api.inputs import LogOptions
 from linkcast.api.problem import Problem, ProblemOptions, whole_number
 from linkcast.api.registry import DEFAULT_MODEL, RULES, model_type
+from linkcast.arrays import Ints, sample_in_order
 from linkcast.data.clock import Duration
-from linkcast.data.reading import EventLog
-from linkcast.data.tables import Source
+from linkcast.data.nodes import DESTINATION
+from linkcast.data.reading import EventLog, ReadOptions, read_log
+from linkcast.data.sources.opening import File, Source
+from linkcast.data.sources.public import tgb_set
+from linkcast.data.sources.tgb import TgbSet
 from linkcast.errors import InputError, require_choice
 from linkcast.evaluation.figures import ALL, Figure
+from linkcast.evaluation.listed import backtest_listed
 from linkcast.evaluation.next_events import NEGATIVES, backtest_next_events
 from linkcast.evaluation.states import backtest_states
 from linkcast.evaluation.windows import backtest_windows
@@ -86,6 +93,13 @@ def evaluate(
         validation,
         None if queries is None else whole_number("--queries", queries, 1, 10**9),
     )
+    is_plain = horizon is None and split is None and not kinds
+    changes_rows = any(
+        options.get(name) for name in ("until", "where", "undirected", "bipartite", "src", "dst", "time")
+    )
+    location = events.path if isinstance(events, File) else events
+    if is_plain and not changes_rows and (tgb := tgb_set(location)):
+        return backtest.run_tgb(tgb, options)
     return backtest.run(Problem.read(events, horizon, **options))
 
 
@@ -113,10 +127,27 @@ class Backtest:
         )
 
     def run(self, problem: Problem) -> pd.DataFrame:
-        figures, protocol = self._windows(problem) if problem.task.horizon else self._next_events(problem)
-        frame = pd.DataFrame(figures, columns=Figure._fields)
-        frame.attrs["protocol"] = protocol
-        return frame
+        return _as_frame(*(self._windows(problem) if problem.task.horizon else self._next_events(problem)))
+
+    def run_tgb(self, tgb: TgbSet, options: ProblemOptions) -> pd.DataFrame:
+        """TGB's own split and negatives. As its rules allow, later events join the history but not the training."""
+        reading: dict[str, Any] = {key: value for key, value in options.items() if key in LogOptions.__annotations__}
+        log = read_log(tgb.table(), ReadOptions.of(reading))
+        rest: dict[str, Any] = {key: value for key, value in options.items() if key not in reading}
+        problem, (validation, test) = Problem.read(log, None, **rest), tgb.parts()
+        cut, rows = int(log.events.time[validation].min()), validation if self.validation else test
+        rows = rows[sample_in_order(len(rows), self.queries or len(rows), np.random.default_rng(problem.task.seed))]
+        models, history = self._fit(problem, cut)
+        # A rival may be any number up to the largest id, even one that has no events.
+        every_id = np.arange(max(int(id) for id in log.nodes.ids.to_pylist()) + 1)
+        nodes, numbers = history.nodes.including(pa.array(every_id).cast(pa.large_string()), DESTINATION)
+
+        def rivals(some: Ints) -> list[Ints]:
+            return [numbers[ids] for ids in tgb.negatives(rows[some], self.validation)]
+
+        events = log.events[rows]
+        figures = list(backtest_listed(models, history.with_nodes(nodes), events, rivals, "tgb", self.k))
+        return _as_frame(figures, self._protocol(problem, cut, int(events.time.min()), int(events.time.max())))
 
     def _windows(self, problem: Problem) -> tuple[list[Figure], dict[str, Any]]:
         horizon, until = problem.task.horizon, problem.task.until
@@ -174,6 +205,12 @@ class Backtest:
         show = problem.schema.clock.show
         part = "validation" if self.validation else "test"
         return {"part": part, "trained_until": show(cut), "start": show(start), "end": show(end)}
+
+
+def _as_frame(figures: list[Figure], protocol: dict[str, Any]) -> pd.DataFrame:
+    frame = pd.DataFrame(figures, columns=Figure._fields)
+    frame.attrs["protocol"] = protocol
+    return frame
 
 
 def _cumulative_shares(split: str) -> tuple[float, float]:

@@ -9,7 +9,7 @@ from linkcast.api.registry import DEFAULT_MODEL, Trained, model_type
 from linkcast.api.state import State
 from linkcast.data.clock import Duration
 from linkcast.data.reading import EventLog
-from linkcast.data.tables import Source
+from linkcast.data.sources.opening import Source
 
 
 def fit(

@@ -11,13 +11,13 @@ from linkcast.api.answering import ListRequest, in_sample_problem, score_pairs
 from linkcast.api.classifying import states
 from linkcast.api.embedding import embeddings
 from linkcast.api.explaining import explanation
-from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, as_table
+from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, TimeOptions, as_table
 from linkcast.api.state import State
 from linkcast.api.summaries import Summary, describe_events
 from linkcast.api.updating import Update, updated
 from linkcast.data.clock import Duration, Time
 from linkcast.data.reading import EventLog, ReadOptions
-from linkcast.data.tables import Source
+from linkcast.data.sources.opening import Source, is_location
 from linkcast.errors import InputError
 from linkcast.progress import logger
 
@@ -60,9 +60,10 @@ class Forecaster:
         self, pairs: Source | EventLog, *, in_sample: bool = False, **options: Unpack[ColumnOptions]
     ) -> pd.DataFrame:
         """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
-        return score_pairs(self._state, as_table(pairs), ReadOptions.of(options), in_sample)
+        given = ReadOptions.of(options)
+        return score_pairs(self._state, as_table(pairs, given), given, in_sample)
 
-    def classify(self, nodes: NodeList, *, in_sample: bool = False, **options: Unpack[ColumnOptions]) -> pd.DataFrame:
+    def classify(self, nodes: NodeList, *, in_sample: bool = False, **options: Unpack[TimeOptions]) -> pd.DataFrame:
         """The state of rows of `node[, time]`, each as of its own time: `node, time, label, p_<class>..., known`."""
         return states(self._state, nodes, ReadOptions.of(options), in_sample)
 
@@ -113,10 +114,9 @@ class Forecaster:
             overlap: "skip" or "keep", for rows that equal events which the model holds.
             allow_gap: Accept a few events that come years after all others.
         """
-        table, is_file = None if events is None else as_table(events), not isinstance(events, pd.DataFrame)
-        self._state, report = updated(
-            self._state, table, ReadOptions.of(options), overlap, node_features, is_file, allow_gap
-        )
+        given, is_file = ReadOptions.of(options), is_location(events) or isinstance(events, list | tuple | EventLog)
+        table = None if events is None else as_table(events, given)
+        self._state, report = updated(self._state, table, given, overlap, node_features, is_file, allow_gap)
         return report
 
     def save(self, folder: Folder) -> None:

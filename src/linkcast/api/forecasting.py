@@ -12,7 +12,7 @@ from linkcast.api.problem import Problem, ProblemOptions
 from linkcast.api.registry import DEFAULT_MODEL
 from linkcast.data.clock import Duration
 from linkcast.data.reading import EventLog
-from linkcast.data.tables import Source
+from linkcast.data.sources.opening import Source
 from linkcast.errors import TooLittleHistoryError
 from linkcast.progress import logger
 

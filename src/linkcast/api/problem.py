@@ -6,14 +6,14 @@ from functools import cached_property
 from typing import Any, Unpack
 
 from linkcast.api.inputs import FeatureTables, LogOptions, add_features, as_log
-from linkcast.api.summaries import describe_log, summary_lines
+from linkcast.api.summaries import describe_log, some_of, summary_lines
 from linkcast.data.clock import Duration, Time
 from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.data.reading import EventLog, Schema
+from linkcast.data.sources.opening import Source
 from linkcast.data.strays import refuse_strays
-from linkcast.data.tables import Source
 from linkcast.errors import InputError, TooLittleHistoryError, require_choice
 from linkcast.graph.history import History, choose_half_lives
 from linkcast.graph.lookups import ALWAYS
@@ -21,10 +21,12 @@ from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, NEXT_EVENT, WINDOW
 from linkcast.progress import counted, logger
 from linkcast.splits import busy_windows
 
+MOST_WINDOWS = 10_000_000
+
 
 class ProblemOptions(LogOptions, total=False):
     until: Time | None
-    undirected: bool
+    undirected: bool | None
     node_features: FeatureTables
     seed: int
     device: str
@@ -54,7 +56,7 @@ class Problem:
         source: Source | EventLog,
         horizon: Duration | None,
         until: Time | None = None,
-        undirected: bool = False,
+        undirected: bool | None = None,
         node_features: FeatureTables = None,
         seed: int = 0,
         device: str = "cpu",
@@ -62,7 +64,10 @@ class Problem:
     ) -> "Problem":
         require_choice("device", device, ("cpu", "cuda", "auto"))
         seed = whole_number("--seed", seed, 0, 2**32 - 1)
-        log = as_log(source, options, undirected)
+        log = as_log(source, options, bool(undirected))
+        if undirected is None and log.is_undirected:
+            logger.info(f"{log.name} says that it is undirected. Give --directed if the order of the ends matters.")
+        undirected = log.is_undirected if undirected is None else undirected
         if undirected and log.schema.bipartite:
             raise InputError("A log cannot be both undirected and bipartite: two sides give each event a direction.")
         if undirected:
@@ -81,6 +86,11 @@ class Problem:
             if whole > len(log):
                 logger.info(f"Leaving out {counted(whole - len(log), 'event')} at or after {clock.show(end)}.")
         grain, last = clock.grain(log.events.time, length), int(log.events.time.max())
+        if length and (last - int(log.events.time.min())) // length > MOST_WINDOWS:
+            raise InputError(
+                f"--horizon {horizon} cuts {log.name} into more than the limit of {MOST_WINDOWS:,} windows. "
+                "Give a longer one, or leave it out to forecast the next event."
+            )
         if until is None:
             refuse_strays(log, "give --until with the time to forecast from.")
             answers_from, end = last + 1, last + grain
@@ -93,7 +103,7 @@ class Problem:
             logger.info(f"Node features for {counted(len(features), 'node')}, of which {in_log:,} are in the log.")
             for kind, names in (("numbers", features.number_names), ("categories", features.category_names)):
                 if names:
-                    logger.info(f"  {kind:<14}{', '.join(names[:8])}{f' ({len(names):,} in all)' if names[8:] else ''}")
+                    logger.info(f"  {kind:<14}{some_of(names)}")
         if log.schema.label and len(log.schema.classes) < 2:
             raise InputError(f"{log.name}: the label column {log.schema.label!r} needs at least two different values.")
         events = log.events.in_order(nodes.hashes, undirected)

@@ -8,8 +8,9 @@ import numpy as np
 
 from linkcast.api.inputs import LogOptions, as_log
 from linkcast.data.events import Events
+from linkcast.data.habits import describe_habits
 from linkcast.data.reading import EventLog, Schema
-from linkcast.data.tables import Source
+from linkcast.data.sources.opening import File, Source
 from linkcast.progress import counted
 
 Summary = dict[str, Any]
@@ -17,15 +18,19 @@ Summary = dict[str, Any]
 
 def info(source: Source | EventLog, **options: Unpack[LogOptions]) -> Summary:
     """How a log is read, or what the model in a folder is. Takes the options of `read`."""
-    if isinstance(source, str | os.PathLike) and Path(source).is_dir():
+    folder = source.path if isinstance(source, File) else source
+    if isinstance(folder, str | os.PathLike) and Path(folder).is_dir():
         from linkcast.api.forecaster import load  # Numba is slow to import, and a log does not need it.
 
-        return {"name": str(source)} | load(source).info()
-    return describe_log(as_log(source, options))
+        return {"name": str(folder)} | load(folder).info()
+    log = as_log(source, options)
+    return describe_log(log) | describe_habits(log.schema.clock, log.events, log.nodes.hashes)
 
 
 def describe_log(log: EventLog) -> Summary:
-    return {"name": log.name, "layout": log.layout} | describe_events(log.schema, [log.events], len(log.nodes))
+    return {"name": log.name, "layout": log.layout, "undirected": log.is_undirected} | describe_events(
+        log.schema, [log.events], len(log.nodes)
+    )
 
 
 def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
@@ -44,7 +49,12 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
         "end": schema.clock.show(max(int(part.time.max()) for part in parts)),
         "edge_features": schema.edge_features,
         "label": schema.label,
+        "where": schema.where,
     }
+
+
+def some_of(names: list[str]) -> str:
+    return ", ".join(names[:8]) + (f" ({len(names):,} in all)" if names[8:] else "")
 
 
 def summary_lines(summary: Summary) -> list[str]:
@@ -61,8 +71,15 @@ def summary_lines(summary: Summary) -> list[str]:
         "nodes": f"{summary['nodes']:,} ({ends}; {sides})",
         "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
         "node features": counted(len(summary["node_features"]), "column") if summary.get("node_features") else None,
-        "edge features": ", ".join(summary["edge_features"]) or None,
+        "edge features": some_of(summary["edge_features"]) or None,
         "label": summary["label"],
+        "where": summary["where"],
     }
+    if "repeated_pairs" in summary:
+        lines |= {
+            "repeats": f"{summary['repeated_pairs']:.0%} of the last fifth of events are pairs that had met",
+            "new nodes": f"{summary['new_nodes']:.0%} of them have an end that came in that time",
+            "try": summary["suggested_horizon"] and f"--horizon {summary['suggested_horizon']}",
+        }
     title = f"{summary['name']} ({summary.get('layout', 'model')})"
     return [title, *(f"  {name:<14}{value}" for name, value in lines.items() if value is not None)]

@@ -49,8 +49,7 @@ def updated(
         require_choice("overlap", overlap, ("skip", "keep"))
     state = _with_sides_settled(state, options.bipartite)
     known_nodes, report = len(state.history.nodes), Update(0, 0)
-    if table is not None and len(table):
-        log = read_more(table, options, state.schema, state.history.nodes)
+    if table and (log := read_more(table, options, state.schema, state.history.nodes)):
         if not allow_gap:
             refuse_strays(log, "give --allow-gap.", (len(state.history), state.history.start, state.history.end))
         # A data frame has no identity beyond its rows, so "keep" can only mean that they are real repeats.

@@ -16,10 +16,12 @@ from linkcast.cli.options import (
     Ends,
     EventsArgument,
     Features,
+    Files,
     InSample,
     ModelArgument,
     OneModel,
     Output,
+    Rows,
     Sides,
     Times,
     TopLists,
@@ -49,7 +51,7 @@ def root(
 
 
 @app.command()
-@with_options(Ends, Times, Sides, Training, Features, OneModel, TopLists)
+@with_options(Ends, Times, Files, Rows, Sides, Training, Features, OneModel, TopLists)
 def forecast(
     events: EventsArgument,
     output: Output = None,
@@ -59,7 +61,6 @@ def forecast(
     """Fit, backtest and forecast in one go."""
     from linkcast.cli import results
 
-    results.check(output, events, *options.values())
     result = linkcast.forecast(events, backtest=backtest, **options)
     if "backtest" in result.attrs:
         results.show_figures(result.attrs["backtest"], result.attrs["protocol"], sys.stderr)
@@ -67,22 +68,22 @@ def forecast(
 
 
 @app.command()
-@with_options(Ends, Times, Sides, Training, Features, OneModel)
+@with_options(Ends, Times, Files, Rows, Sides, Training, Features, OneModel)
 def fit(
     events: EventsArgument,
-    output: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
+    folder: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
     **options: Any,
 ) -> None:
     """Train a model, and save it with its history."""
     from linkcast import store
 
-    store.check_writable(output)
-    linkcast.fit(events, **options).save(output)
-    terminal.note(f"Wrote the model {output}.")
+    store.check_writable(folder)
+    linkcast.fit(events, **options).save(folder)
+    terminal.note(f"Wrote the model {folder}.")
 
 
 @app.command()
-@with_options(TopLists)
+@with_options(TopLists, Files)
 def predict(
     folder: ModelArgument,
     output: Output = None,
@@ -93,12 +94,11 @@ def predict(
     """List the likeliest partners of each source."""
     from linkcast.cli import results
 
-    results.check(output, *options.values())
     results.deliver(linkcast.load(folder).predict(at=at, in_sample=in_sample, **options), output)
 
 
 @app.command()
-@with_options(Ends, Times)
+@with_options(Ends, Times, Files, Rows)
 def score(
     folder: ModelArgument,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="Rows of src,dst and, if you like, time.")],
@@ -109,12 +109,11 @@ def score(
     """Score pairs, each as of its own time."""
     from linkcast.cli import results
 
-    results.check(output, pairs)
     results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)
 
 
 @app.command()
-@with_options(Times)
+@with_options(Times, Files)
 def classify(
     folder: ModelArgument,
     nodes: Annotated[Path, Argument(metavar="NODES", help="Rows of node and, if you like, time.")],
@@ -126,11 +125,11 @@ def classify(
     """Give the state of nodes, each as of its own time."""
     from linkcast.cli import results
 
-    results.check(output, nodes)
     results.deliver(linkcast.load(folder).classify(nodes, src=src, in_sample=in_sample, **options), output)
 
 
 @app.command()
+@with_options(Files)
 def embed(
     folder: ModelArgument,
     output: Output = None,
@@ -142,11 +141,11 @@ def embed(
     """Give a vector for each node."""
     from linkcast.cli import results
 
-    results.check(output, nodes)
     results.deliver(linkcast.load(folder).embed(nodes, at=at, every=every, in_sample=in_sample), output)
 
 
 @app.command()
+@with_options()
 def explain(
     folder: ModelArgument,
     src: Annotated[str, Argument(metavar="SRC")],
@@ -158,27 +157,26 @@ def explain(
     """Show the evidence behind a source's forecast."""
     from linkcast.cli import results
 
-    results.check(output)
     results.deliver(linkcast.load(folder).explain(src, dst, at=at, in_sample=in_sample), output)
 
 
 @app.command()
-@with_options(Ends, Times, Sides, Features)
+@with_options(Ends, Times, Files, Rows, Sides, Features)
 def update(
     folder: ModelArgument,
-    events: Annotated[Path | None, Argument(metavar="[EVENTS]", help="New or late events.")] = None,
+    events: Annotated[list[Path] | None, Argument(metavar="[EVENTS]...", help="New or late events.")] = None,
     overlap: Annotated[str | None, text("--overlap", "skip|keep", "For rows that equal stored events.")] = None,
     allow_gap: Annotated[bool, Option("--allow-gap", help="Accept a few events years after all others.")] = False,
     **options: Any,
 ) -> None:
     """Add events and nodes to a model, without training."""
-    if events is None and not options:
+    if not (events or "node_features" in options):
         raise linkcast.InputError("Give a file of events, or --node-features.")
-    terminal.note(str(linkcast.update(folder, events, overlap=overlap, allow_gap=allow_gap, **options)))
+    terminal.note(str(linkcast.update(folder, events or None, overlap=overlap, allow_gap=allow_gap, **options)))
 
 
 @app.command()
-@with_options(Ends, Times, Sides, Training, Features)
+@with_options(Ends, Times, Files, Rows, Sides, Training, Features)
 def evaluate(
     events: EventsArgument,
     output: Output = None,
@@ -199,7 +197,6 @@ def evaluate(
     """Backtest models beside the simple rules."""
     from linkcast.cli import results
 
-    results.check(output, events, *options.values())
     if models:
         options["models"] = models
     figures = linkcast.evaluate(
@@ -209,12 +206,14 @@ def evaluate(
 
 
 @app.command()
-@with_options(Ends, Times, Sides)
-def info(source: Annotated[Path, Argument(metavar="EVENTS_OR_MODEL")], as_json: AsJson = False, **options: Any) -> None:
+@with_options(Ends, Times, Files, Rows, Sides)
+def info(
+    events: Annotated[list[Path], Argument(metavar="EVENTS_OR_MODEL")], as_json: AsJson = False, **options: Any
+) -> None:
     """Show how a file is read, or what a model is."""
     from linkcast.api.summaries import summary_lines
 
-    summary = linkcast.info(source, **options)
+    summary = linkcast.info(events, **options)
     print(json.dumps(summary) if as_json else terminal.printable("\n".join(summary_lines(summary))))
 
 
@@ -224,4 +223,7 @@ def main() -> None:
             app(prog_name="linkcast")
     except linkcast.LinkcastError as error:
         terminal.note(f"Error: {error}")
+        sys.exit(2)
+    except MemoryError:
+        terminal.note("Error: there is not enough memory for this job. Give fewer events, nodes or columns.")
         sys.exit(2)

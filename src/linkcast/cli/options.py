@@ -8,9 +8,14 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import linkcast
+
 Command = Callable[..., None]
 
-EventsArgument = Annotated[Path, Argument(metavar="EVENTS", help="A CSV or Parquet file, a row for each event.")]
+_NOT_TABLES = ("folder", "output")
+
+EVENTS_HELP = "CSV, Parquet, JSON Lines or Excel files; - for standard input; or a public set such as jodie:wikipedia."
+EventsArgument = Annotated[list[Path], Argument(metavar="EVENTS...", help=EVENTS_HELP)]
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `linkcast fit`.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write .csv, .parquet, .jsonl or .xlsx.")]
 InSample = Annotated[bool, Option("--in-sample", help="Allow times inside the training period.")]
@@ -37,6 +42,18 @@ class Times:
 
 
 @dataclass
+class Files:
+    encoding: Annotated[str | None, text("--encoding", "NAME", "Of all the text files. Default: UTF-8.")] = None
+    sheet: Annotated[str | None, text("--sheet", "NAME", "Of a workbook with several tables.")] = None
+
+
+@dataclass
+class Rows:
+    where: Annotated[str | None, text("--where", "CONDITION", 'Only some rows, as in "quantity > 0".')] = None
+    drop_invalid: Annotated[bool, Option("--drop-invalid", help="Skip and count rows with no id or time.")] = False
+
+
+@dataclass
 class Sides:
     bipartite: Annotated[
         bool | None,
@@ -57,7 +74,10 @@ class Training:
         str | None, text("--horizon", "H", "The window to forecast, such as 7d. Without it, the next event.")
     ] = None
     until: Annotated[str | None, text("--until", "T", "Use only events before T.")] = None
-    undirected: Annotated[bool, Option("--undirected", help="The order of the two ends means nothing.")] = False
+    undirected: Annotated[
+        bool | None,
+        Option("--undirected/--directed", help="Whether the order of the two ends means nothing.", show_default=False),
+    ] = None
     edge_features: Annotated[
         str | None, text("--edge-features", "A,B", "Columns of numbers that describe an event.")
     ] = None
@@ -91,7 +111,11 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
 
         def run(**values: Any) -> None:
             unset = {p.name for p in shared if values[p.name] is None or values[p.name] == []}
-            command(**{name: _parsed(name, value) for name, value in values.items() if name not in unset})
+            given = {name: value for name, value in values.items() if name not in unset}
+            if "settings" in given:
+                given["settings"] = dict(pair.partition("=")[::2] for pair in given["settings"])
+            _check_output(given)
+            command(**_with_files(given))
 
         run.__name__, run.__doc__ = command.__name__, command.__doc__
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in own + shared}
@@ -101,5 +125,32 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
     return decorate
 
 
-def _parsed(name: str, value: Any) -> Any:
-    return dict(pair.partition("=")[::2] for pair in value) if name == "settings" else value
+def _inputs(given: dict[str, Any]) -> dict[str, list[Path]]:
+    listed = {name: value if isinstance(value, list) else [value] for name, value in given.items()}
+    return {
+        name: paths
+        for name, paths in listed.items()
+        if name not in _NOT_TABLES and paths and isinstance(paths[0], Path)
+    }
+
+
+def _check_output(given: dict[str, Any]) -> None:
+    """Before the work that would fill it."""
+    if given.get("output"):
+        from linkcast.data.export import check_result_path
+
+        check_result_path(given["output"], [path for paths in _inputs(given).values() for path in paths])
+
+
+def _with_files(given: dict[str, Any]) -> dict[str, Any]:
+    """The encoding goes with every file, and the sheet with the command's main one."""
+    encoding, sheet, inputs = given.pop("encoding", None), given.pop("sheet", None), _inputs(given)
+    main = next((name for name in ("events", "pairs", "nodes") if name in inputs), None)
+    for name, paths in inputs.items():
+        if name == "node_features":
+            given[name] = [linkcast.File(path, encoding) for path in paths]
+        else:
+            given[name] = linkcast.File(
+                paths[0] if len(paths) == 1 else paths, encoding, sheet if name == main else None
+            )
+    return given

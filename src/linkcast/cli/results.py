@@ -14,16 +14,10 @@ from rich.table import Table
 from rich.text import Text
 
 from linkcast.cli.terminal import note, printable
-from linkcast.data.export import check_result_path, write_csv, write_result
+from linkcast.data.export import write_csv, write_result
 from linkcast.progress import counted
 
 _ROWS_SHOWN, _COLUMNS_SHOWN = 20, 8
-
-
-def check(output: Path | None, *arguments: object) -> None:
-    if output:
-        values = [value for argument in arguments for value in (argument if isinstance(argument, list) else [argument])]
-        check_result_path(output, [value for value in values if isinstance(value, Path)])
 
 
 def deliver(frame: pd.DataFrame, output: Path | None) -> None:

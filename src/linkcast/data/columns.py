@@ -1,16 +1,22 @@
 """Which column is which, and what the names say about sides."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
+from dataclasses import replace
+from fnmatch import fnmatchcase
 
-from linkcast.data.tables import Table
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linkcast.data.tables import Column, Table
 from linkcast.errors import InputError
 
 ColumnChoice = str | int | None
 
 _ONE_SPACE = {
     "src": "src source sender from caller payer citing follower origin u node1 fromnode sourcenode",
-    "dst": "dst dest destination target recipient receiver to callee payee cited followee v node2 tonode targetnode",
+    "dst": "dst dest destination target recipient receiver to callee payee cited followee v i node2 tonode targetnode",
 }
 _TWO_SPACES = {
     "src": "user customer household member client buyer shopper visitor viewer listener reader student",
@@ -20,15 +26,18 @@ _USUAL = {
     **{role: f"{_ONE_SPACE[role]} {_TWO_SPACES[role]}".split() for role in ("src", "dst")},
     "time": ["time", "timestamp", "ts", "t", "date", "datetime", "createdat", "sentat", "when"],
 }
+_ENDS_AS_A_TIME = re.compile(
+    r"(?i:[\W_](timestamp|datetime|date|time|ts|at))\s*$|[a-z](Timestamp|DateTime|Date|Time|At)$"
+)
 _ROLE_WORDS = {"src": "source", "dst": "destination", "time": "time"}
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]+", "", name).casefold()
+def plain(name: str) -> str:
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", name)).casefold()
 
 
 def _stem(name: str) -> str:
-    return _plain(name).removesuffix("id")
+    return re.sub(r"(?<=.)(id|number|no|code|key|name|description)$", "", plain(name))
 
 
 def names_an_id(name: str) -> bool:
@@ -38,7 +47,7 @@ def names_an_id(name: str) -> bool:
 
 def find_named(table: Table, name: str) -> int | None:
     """The column of this name; failing that, of this name in another case or spacing."""
-    for spelling in (str, _plain):
+    for spelling in (str, plain):
         found = [place for place, other in enumerate(table.names) if spelling(other) == spelling(name)]
         if len(found) > 1:
             raise InputError(f"{table.name} has {len(found)} columns named {name!r}. Rename one, or give its position.")
@@ -56,6 +65,16 @@ def find_chosen(table: Table, choice: str | int, option: str) -> int:
     raise InputError(f"{table.name} has no column {choice!r} (from {option}). {listing(table)}")
 
 
+def find_matching(table: Table, choices: Sequence[str | int], option: str) -> list[int]:
+    """The columns given by name, by position, or by a pattern such as f*."""
+    places: list[int] = []
+    for choice in choices:
+        is_pattern = isinstance(choice, str) and "*" in choice and choice not in table.names
+        found = [place for place, name in enumerate(table.names) if is_pattern and fnmatchcase(name, str(choice))]
+        places += found or [find_chosen(table, choice, option)]
+    return list(dict.fromkeys(places))
+
+
 def find_usual(table: Table, role: str, remembered: str | None = None) -> int | None:
     """The column that the model's own log had in this role, or else the one with a usual name for it."""
     if not table.has_header:
@@ -63,7 +82,13 @@ def find_usual(table: Table, role: str, remembered: str | None = None) -> int | 
     if remembered and (place := find_named(table, remembered)) is not None:
         return place
     found = [place for place, name in enumerate(table.names) if _stem(name) in _USUAL[role]]
-    exact = [place for place in found if _plain(table.names[place]) == role]
+    if role == "time":
+        if not (found or remembered):  # In a later file, such a column may be any date.
+            found = [place for place, name in enumerate(table.names) if _ENDS_AS_A_TIME.search(name)]
+        # The hour of the day stands for itself and its date together.
+        hours = [place for place in found if len(found) == 2 and _holds_hours(table.column(place))]
+        found = hours if len(hours) == 1 else found
+    exact = [place for place in found if plain(table.names[place]) == role]
     if len(found) > 1 and (role == "time" or len(exact) != 1):
         names = " and ".join(repr(table.names[place]) for place in found)
         raise InputError(f"{table.name}: {names} could each be the {_ROLE_WORDS[role]}. Choose with --{role}.")
@@ -108,6 +133,31 @@ def find_time(table: Table, choice: ColumnChoice, remembered: str, taken: list[i
     if place is None and _may_hold_a_time(table, taken):
         raise _unclear(table, "time")
     return place
+
+
+def _holds_hours(column: Column) -> bool:
+    first = str(column.values[0]) if len(column.values) else ""
+    return bool(re.fullmatch(r"\d\d?:\d\d(:\d\d([.,]\d+)?)? ?([AP]M|Z|[-+]\d\d:?\d\d)?", first, re.IGNORECASE))
+
+
+def time_column(table: Table, place: int) -> Column:
+    """A column of times. If it has only the hour of the day, the table's column of dates is put in front."""
+    column = table.column(place).without_placeholders()
+    if not _holds_hours(column):
+        return column
+    days = [
+        other for other, name in enumerate(table.names) if re.search("date|^day$|datum", plain(name)) and other != place
+    ]
+    if len(days) != 1:
+        raise column.error(
+            0, "is only an hour of the day, and there is not one column named as its date. Join the two."
+        )
+    day = table.column(days[0]).without_placeholders()
+    dates = pc.replace_substring_regex(day.text(), r"[T ]00:00(:00)?(\.0+)?$", "")
+    joined = pc.binary_join_element_wise(
+        day.by_row(dates), column.cells(as_text=True), pa.scalar(" ", pa.large_string())
+    )
+    return replace(table, fetch=lambda _: joined).column(place)
 
 
 def _unclear(table: Table, role: str) -> InputError:

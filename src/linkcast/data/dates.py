@@ -15,7 +15,8 @@ _NUMERIC_DAYS = [
     f"{a}{mark}{b}{mark}{year}" for a, b in (("%d", "%m"), ("%m", "%d")) for mark in "/-." for year in ("%Y", "%y")
 ]
 _NAMED_DAYS = ["%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%b %d, %Y", "%B %d, %Y", "%b %d %Y", "%B %d %Y"]
-_YEAR_FIRST_DAYS = ["%Y-%m-%d", "%Y/%m/%d"]
+_NAMED_DAYS += [f"{weekday}, {day}" for weekday in ("%a", "%A") for day in _NAMED_DAYS] + ["%d %b %y", "%d/%b/%Y"]
+_YEAR_FIRST_DAYS = ["%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y年%m月%d日"]
 _HOURS = ["%H:%M", "%H:%M:%S", "%H:%M:%S.%f", "%I:%M %p", "%I:%M:%S %p", "%I:%M%p"]
 _TIMES_OF_DAY = ["", *(f"{gap}{hours}{zone}" for gap, hours, zone in product((" ", ", "), _HOURS, ("", "%z", " %z")))]
 _FIX = 'Mend it, or give the pattern, as in --time-format "%d/%m/%Y %H:%M".'
@@ -23,7 +24,7 @@ _FIX = 'Mend it, or give the pattern, as in --time-format "%d/%m/%Y %H:%M".'
 
 def parse_dates(column: Column, given: str | None, remembered: str | None) -> tuple[pd.DatetimeIndex, str]:
     """The column's distinct values in UTC, and their format. A remembered format settles the order of day and month."""
-    text = pd.Index(column.text().to_pandas()).str.removesuffix(" UTC")
+    text = pd.Index(column.text().to_pandas()).str.removesuffix(" UTC").str.removesuffix(" GMT")
     if given:
         try:
             return _complete(column, _parse(text, given), f"does not fit the time format {given!r}."), given

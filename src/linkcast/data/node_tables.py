@@ -130,7 +130,7 @@ def _number_rows(table: Table, nodes: Nodes, key: int, side: int) -> tuple[Nodes
     for side in (SOURCE, DESTINATION):
         on_side = np.array(sides)[column.codes] == side
         values, codes = np.unique(ids.codes[on_side], return_inverse=True)
-        nodes, found = nodes.including(ids.text().take(values), side)
+        nodes, found = nodes.including(ids.ids().take(values), side)
         numbers[on_side] = found[codes]
     return nodes, numbers, side_place
 

@@ -16,10 +16,13 @@ from linkcast.data.clock import Clock
 from linkcast.data.columns import ColumnChoice
 from linkcast.data.events import Events
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
+from linkcast.data.rows import event_rows
 from linkcast.data.tables import Column, Place, Table
 from linkcast.errors import InputError
+from linkcast.progress import logger
 
 MOST_CLASSES = 1000
+MOST_EDGE_FEATURES = 1024
 OVERLAP_QUESTION = (
     "Give --bipartite if the two columns name different things, such as users and items, "
     "or --no-bipartite if the same id is the same node."
@@ -38,6 +41,10 @@ class ReadOptions:
     bipartite: bool | None = None
     edge_features: Sequence[str] = ()
     label: ColumnChoice = None
+    where: str | None = None
+    drop_invalid: bool = False
+    encoding: str | None = None
+    sheet: str | None = None
 
     @classmethod
     def of(cls, keywords: Mapping[str, Any]) -> "ReadOptions":
@@ -63,6 +70,7 @@ class Schema:
     edge_features: list[str] = field(default_factory=list)
     label: str | None = None
     classes: list[str] = field(default_factory=list)
+    where: str | None = None
 
     def ids(self, nodes: Nodes, numbers: Ints, side: int | None) -> "pd.Series[Any]":
         """Nodes under the user's ids: integers if they came as integers and all still are, and otherwise text."""
@@ -83,6 +91,7 @@ class EventLog:
     schema: Schema
     nodes: Nodes
     events: Events
+    is_undirected: bool = False  # Whether the source itself says so
 
     @property
     def name(self) -> str:
@@ -99,7 +108,7 @@ class EventLog:
         events = self.events[self.events.time < time]
         kept, numbers = np.unique(np.stack([events.src, events.dst]), return_inverse=True)
         src, dst = numbers.astype(np.int32)
-        place = Place(self.name, np.asarray(self.place.row_numbers)[self.events.time < time])
+        place = self.place.take(self.events.time < time)
         seen = np.unique(events.labels[events.labels >= 0])
         labels = np.where(events.labels >= 0, np.searchsorted(seen, events.labels), -1).astype(np.int32)
         schema = replace(self.schema, classes=[self.schema.classes[label] for label in seen])
@@ -124,7 +133,9 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
     if not len(table):
         raise InputError(f"{table.name} holds no events.")
     places = columns.find_event_columns(table, (options.src, options.dst, options.time))
-    src, dst, time = (table.column(place).complete() for place in places)
+    table, (src, dst, time) = event_rows(table, places, options.where, options.drop_invalid, options.time_format)
+    if not len(table):
+        raise InputError(f"No row of {table.name} is left to read.")
     clock, ticks = Clock.read(time, options.time_format, options.time_unit)
 
     bipartite = options.bipartite
@@ -133,7 +144,9 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
     if bipartite is None and (shared := pc.index(pc.is_in(dst.text(), src.text()), True).as_py()) >= 0:
         raise dst.error(shared, f"is also in column {src.name!r}. {OVERLAP_QUESTION}")
 
-    features = [columns.find_chosen(table, name, "--edge-features") for name in options.edge_features]
+    features = columns.find_matching(table, options.edge_features, "--edge-features")
+    if len(features) > MOST_EDGE_FEATURES:
+        raise InputError(f"--edge-features names {len(features):,} columns, and the limit is {MOST_EDGE_FEATURES:,}.")
     label = None if options.label is None else columns.find_chosen(table, options.label, "--label")
     if label in (*places, *features):
         raise InputError("The --label column cannot be an id, the time or an edge feature: a label is never an input.")
@@ -145,6 +158,7 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
         [column.holds_integers or pa.types.is_integer(column.values.type) for column in (src, dst)],
         [table.names[place] for place in features],
         None if label is None else table.names[label],
+        where=options.where or None,
     )
     return _number(table, schema, Nodes(bool(bipartite)), (src, dst), ticks, features, label)
 
@@ -152,7 +166,10 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
 def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) -> EventLog:
     """Read further events of a log. The result's nodes begin with `nodes`."""
     places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, schema.positions)
-    src, dst, time = (table.column(place).complete() for place in places)
+    where = schema.where if options.where is None else options.where
+    if where and options.where is None:
+        logger.info('The model was fitted with --where, so it applies here too. Give --where "" for all rows.')
+    table, (src, dst, time) = event_rows(table, places, where, options.drop_invalid, options.time_format)
     ticks = schema.clock.ticks(time, options.time_format, options.time_unit)
     features = [columns.find_chosen(table, name, "the model's edge features") for name in schema.edge_features]
     label = columns.find_named(table, schema.label) if schema.label else None
@@ -161,7 +178,7 @@ def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) 
 
 def number_ids(nodes: Nodes, column: Column, side: int) -> tuple[Nodes, Ints]:
     """The node number of each row of a column of ids, and the nodes with any new ids added."""
-    nodes, numbers = nodes.including(column.text(), side)
+    nodes, numbers = nodes.including(column.ids(), side)
     return nodes, numbers[column.codes]
 
 
@@ -178,10 +195,12 @@ def _number(
     nodes, dst = number_ids(nodes, ends[1], DESTINATION)
     features: Floats = np.empty((len(table), len(feature_places)), np.float32)
     for number, place in enumerate(feature_places):
-        features[:, number] = table.column(place).numbers()
+        features[:, number] = table.numbers(place)
     labels = np.full((len(table), int(schema.label is not None)), -1, np.int32)
     if label_place is not None:
         column = table.column(label_place)
+        if column.is_text:  # A column of whole numbers with gaps is saved as 0.0 and 1.0.
+            column = column.with_values(pc.replace_substring_regex(column.values, r"^(-?\d+)[.,]0+$", r"\1"))
         classes = schema.classes + sorted(set(column.text().to_pylist()) - set(schema.classes))
         if len(classes) > MOST_CLASSES:
             raise InputError(
@@ -191,4 +210,6 @@ def _number(
         codes = pc.index_in(column.text(), pa.array(classes, pa.large_string())).to_numpy()
         labels[:, 0] = np.append(codes, -1)[column.codes]
         schema = replace(schema, classes=classes)
-    return EventLog(table.place, table.layout, schema, nodes, Events(src, dst, ticks, labels, features))
+    return EventLog(
+        table.place, table.layout, schema, nodes, Events(src, dst, ticks, labels, features), table.is_undirected
+    )

@@ -1,25 +1,28 @@
-"""Files and data frames as columns of Arrow values."""
+"""Any source as named columns of Arrow values."""
 
-import os
 from collections.abc import Callable
-from dataclasses import dataclass
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.parquet as pq
 
-from linkcast.arrays import Floats, Ints
-from linkcast.data.delimited import SEPARATORS, read_delimited
+from linkcast.arrays import Bools, Floats, Ints
 from linkcast.data.formulas import unguard
 from linkcast.errors import InputError
-
-Source = str | os.PathLike[str] | pd.DataFrame
+from linkcast.progress import counted
 
 _SMALL_UNSIGNED = (pa.uint8(), pa.uint16(), pa.uint32())
-_NO_NUMBER = pa.array(["", "na", "n/a", "nan", "null", "none"], pa.large_string())
+_NO_NUMBER = pa.array(["", "na", "n/a", "nan", "null", "none", "nat", "#n/a", "\\n", "-"], pa.large_string())
+
+
+class Broken(NamedTuple):
+    """Rows of a file that could not be cut into its columns."""
+
+    rows: int
+    problem: str  # With the first of them
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,16 @@ class Place:
 
     table: str
     row_numbers: Ints | range
+    files: tuple[Ints, list[str]] | None = None  # For several files: that of each row, and their names
 
     def __call__(self, row: int, column: str) -> str:
-        number = self.row_numbers[row]
-        return f"{self.table}, row {number}, column {column!r}" if number else self.table
+        number, name = self.row_numbers[row], self.files[1][self.files[0][row]] if self.files else self.table
+        return f"{name}, row {number}, column {column!r}" if number else name
+
+    def take(self, rows: Bools) -> "Place":
+        return Place(
+            self.table, np.asarray(self.row_numbers)[rows], self.files and (self.files[0][rows], self.files[1])
+        )
 
 
 @dataclass(frozen=True)
@@ -77,6 +86,39 @@ class Column:
         except pa.ArrowException:
             raise InputError(f"{self.table.name}: column {self.name!r} holds {values.type}; make it text.") from None
 
+    def ids(self) -> pa.Array:
+        """The distinct values as ids, unless they are numbers too long to have been kept exactly."""
+        if self.table.from_sheet:
+            is_rounded = pc.match_substring_regex(self.text(), r"^-?\d\.\d{14}E\+\d\d$")
+        elif pa.types.is_floating(self.values.type):
+            is_rounded = pc.greater(pc.abs(self.values), 2.0 ** (53 if self.values.type == pa.float64() else 24))
+        else:
+            return self.text()
+        if (first := pc.index(is_rounded, True).as_py()) >= 0:
+            raise self.error(first, "is an id that was stored as a number and lost digits. Store ids as text.")
+        return self.text()
+
+    def by_row(self, values: pa.Array) -> pa.Array:
+        """From something for each distinct value to something for each row."""
+        return values.take(pa.array(self.codes, mask=self.codes < 0))
+
+    def cells(self, as_text: bool) -> pa.Array:
+        return self.by_row(self.text() if as_text else self.values)
+
+    def without_placeholders(self) -> "Column":
+        """With NA, null and the like as empty cells. Not for ids, which may be just that."""
+        if not self.is_text:
+            return self
+        is_placeholder = pc.is_in(pc.utf8_lower(self.values), _NO_NUMBER)
+        return (
+            self.with_values(pc.if_else(is_placeholder, None, self.values)) if pc.any(is_placeholder).as_py() else self
+        )
+
+    def with_values(self, values: pa.Array) -> "Column":
+        """Each value replaced by another, or by null."""
+        values, merged = _distinct(values)
+        return replace(self, values=values, codes=np.append(merged, np.int32(-1))[self.codes])
+
     def numerals(self) -> pa.Array:
         """The distinct values as text, with a point for the decimal comma of a semicolon-separated file."""
         text = self.text()
@@ -88,14 +130,24 @@ class Column:
     def is_number_or_blank(self) -> pa.Array:
         return pc.or_(self.is_number(), pc.is_in(pc.utf8_lower(self.text()), _NO_NUMBER))
 
-    def numbers(self) -> Floats:
-        """A number for each row; NaN where there is none."""
+    def floats(self) -> pa.Array:
+        """The distinct values as numbers, with null for NA and the like."""
+        if pa.types.is_boolean(self.values.type):
+            return self.values.cast(pa.float64())
         if (bad := pc.index(self.is_number_or_blank(), False).as_py()) >= 0:
             raise self.error(bad, "is not a number.")
-        values = pc.if_else(self.is_number(), self.numerals(), None).cast(pa.float32()).to_numpy(zero_copy_only=False)
-        if np.isinf(values).any():
-            raise self.error(int(np.isinf(values).argmax()), "is too large; numbers go up to 3e38.")
-        return np.append(values, np.float32("nan"))[self.codes]
+        if self.table.separator == ";" and pc.any(pc.match_substring(self.text(), ",")).as_py():
+            grouped = pc.match_substring_regex(self.text(), r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+            if (first := pc.index(grouped, True).as_py()) >= 0:
+                raise self.error(first, "stands among decimal commas, so its point may mark thousands. Remove it.")
+        return pc.if_else(self.is_number(), self.numerals(), None).cast(pa.float64())
+
+    def numbers(self) -> Floats:
+        """A number for each row; NaN where there is none."""
+        values = self.floats().to_numpy(zero_copy_only=False)
+        if (huge := np.abs(values) > np.finfo(np.float32).max).any():
+            raise self.error(int(huge.argmax()), "is too large; numbers go up to 3e38.")
+        return np.append(values, np.nan).astype(np.float32)[self.codes]
 
 
 @dataclass(frozen=True)
@@ -110,34 +162,67 @@ class Table:
     has_header: bool = True
     separator: str | None = None
     konect_kind: str | None = None  # bip, sym or asym, from the first line of a KONECT file
+    is_undirected: bool = False  # Whether the source itself says so
+    from_sheet: bool = False
+    is_cleaned: bool = False  # Whether spaces and guards against formulas have been taken off the cells
+    broken: tuple[Broken, ...] = ()
+    files: tuple[Ints, list[str]] | None = None
 
     def __len__(self) -> int:
         return len(self.row_numbers)
 
     @property
     def place(self) -> "Place":
-        return Place(self.name, self.row_numbers)
+        return Place(self.name, self.row_numbers, self.files)
+
+    def take(self, rows: Bools) -> "Table":
+        place = self.place.take(rows)
+        return replace(
+            self, row_numbers=place.row_numbers, files=place.files, fetch=lambda at: self._cells(at).filter(rows)
+        )
+
+    def refuse_broken(self, fix: str = "Mend the file.") -> "Table":
+        if self.broken:
+            count = counted(sum(broken.rows for broken in self.broken), "broken row")
+            raise InputError(
+                f"{self.broken[0].problem} In all there {'is' if count[:2] == '1 ' else 'are'} {count}. {fix}"
+            )
+        return self
+
+    def numbers(self, position: int) -> Floats:
+        """`Column.numbers`, in one step where every cell is plainly a number."""
+        with suppress(pa.ArrowException):
+            cells = self._cells(position)
+            if not pa.types.is_temporal(cells.type):
+                values: Floats = cells.cast(pa.float32(), safe=False).to_numpy(zero_copy_only=False)
+                if not np.isinf(values).any():
+                    return values
+        return self.column(position).numbers()
+
+    def _cells(self, position: int) -> pa.Array | pa.ChunkedArray:
+        cells = self.fetch(position)
+        if pa.types.is_dictionary(cells.type):
+            values = cells.type.value_type
+            if values == pa.string_view():  # As from Polars. Arrow cannot look such values up.
+                cells, values = cells.cast(pa.dictionary(cells.type.index_type, pa.large_string())), pa.large_string()
+            cells = cells.cast(values)
+        if cells.type in (pa.string(), pa.string_view(), pa.null()):
+            return cells.cast(pa.large_string())
+        return cells.cast(pa.duration("ns")) if pa.types.is_duration(cells.type) else cells
 
     def column(self, position: int) -> Column:
         try:
-            cells = self.fetch(position)
-            if pa.types.is_dictionary(cells.type):
-                cells = cells.cast(cells.type.value_type)
-            if cells.type in (pa.string(), pa.string_view(), pa.null()):
-                cells = cells.cast(pa.large_string())
-            elif pa.types.is_duration(cells.type):
-                cells = cells.cast(pa.duration("ns"))
-            values, codes = _distinct(cells)
-        except (pa.ArrowException, OSError) as error:
+            values, codes = _distinct(self._cells(position))
+        except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{self.name}: cannot read column {self.names[position]!r}: {error}") from None
-        if self.separator:
+        column = Column(self, self.names[position], values, codes)
+        if self.separator and not self.is_cleaned:
             values = unguard(pc.utf8_trim_whitespace(values))
         if pa.types.is_large_string(values.type):
             values = pc.if_else(pc.equal(values, ""), None, values)
         elif pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
-        values, merged = _distinct(values)
-        return Column(self, self.names[position], values, np.append(merged, np.int32(-1))[codes])
+        return column.with_values(values)
 
 
 def _distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
@@ -150,55 +235,3 @@ def _distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
 def lone_value(option: str, value: object) -> Column:
     """An option's value as a column, so that it is parsed as the same value in a file would be."""
     return Table(option, [option], range(1), lambda _: pa.array([str(value).strip()])).column(0).complete()
-
-
-def open_table(source: Source, needs_header: bool = False) -> Table:
-    if isinstance(source, pd.DataFrame):
-        return _from_frame(source)
-    if not isinstance(source, str | os.PathLike):
-        raise InputError(f"Expected a path or a pandas data frame, not {type(source).__name__}.")
-    path = Path(source)
-    if not path.is_file():
-        raise InputError(
-            f"{path} is {'not a regular file' if path.exists() else 'missing'}. Give a CSV or Parquet file."
-        )
-    if path.suffix.lower() in (".parquet", ".pq"):
-        return _from_parquet(path)
-    if path.suffix.lower() in (".xlsx", ".xls", ".json", ".jsonl", ".zip"):
-        raise InputError(f"{path}: {path.suffix} files cannot be read. Save the table as CSV or Parquet.")
-    return _from_delimited(path, needs_header)
-
-
-def _from_frame(frame: pd.DataFrame) -> Table:
-    if any(name is not None and name not in frame.columns for name in frame.index.names):
-        frame = frame.reset_index(allow_duplicates=True)
-
-    def fetch(position: int) -> pa.Array:
-        cells = frame.iloc[:, position]
-        if isinstance(cells.dtype, pd.PeriodDtype):
-            cells = cells.dt.start_time
-        if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
-            cells = cells.astype(object).infer_objects()
-        return pa.array(cells.astype("string") if cells.dtype == object else cells, from_pandas=True)
-
-    names = [str(name) for name in frame.columns]
-    has_header = not isinstance(frame.columns, pd.RangeIndex)
-    return Table("the data frame", names, range(1, len(frame) + 1), fetch, has_header=has_header)
-
-
-def _from_parquet(path: Path) -> Table:
-    try:
-        file = pq.ParquetFile(path)
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{path} is not a readable Parquet file: {error}") from None
-    names = file.schema_arrow.names
-    rows = range(1, file.metadata.num_rows + 1)
-    return Table(str(path), names, rows, lambda i: file.read([names[i]]).column(0), "Parquet")
-
-
-def _from_delimited(path: Path, needs_header: bool) -> Table:
-    file = read_delimited(path, needs_header)
-    layout = f"CSV, {SEPARATORS[file.separator]}-separated{'' if file.has_header else ', no header'}"
-    return Table(
-        str(path), file.names, file.lines, file.cells.column, layout, file.has_header, file.separator, file.konect_kind
-    )

@@ -47,7 +47,7 @@ def backtest_next_events(
     if ALL in kinds:
         figures += _against_all(models, history, ranked, k, new_only)
     if sampled := [kind for kind in SAMPLED_NEGATIVES if kind in kinds]:
-        subsets, groups = _subsets(history, scored, trained_until), history.nodes.hashes[scored.src]
+        subsets, groups = subsets_of(history, scored, trained_until), history.nodes.hashes[scored.src]
         positives = [_scores(model, history, scored.src, scored.dst, scored.time) for model in models]
         with stage("Scoring sampled pairs", len(sampled) * len(models)) as advance:
             for kind in sampled:
@@ -66,7 +66,12 @@ def _scores(model: Model, history: History, src: Ints, dst: Ints, time: Ints) ->
     return pair_scores(model, history, Lists.from_rows(src, time, dst)).score
 
 
-def _subsets(history: History, test: Events, trained_until: int) -> dict[str, Bools]:
+def places_among(model: Model, history: History, events: Events, rivals: Lists) -> Floats:
+    true = _scores(model, history, events.src, events.dst, events.time)
+    return metrics.ranks(true, rivals, pair_scores(model, history, rivals).score)
+
+
+def subsets_of(history: History, test: Events, trained_until: int) -> dict[str, Bools]:
     repeated = history.met(test.src, test.dst, test.time).events > 0
     known = history.known(test.src, trained_until) & history.known(test.dst, trained_until)
     return {ALL: np.ones(len(test), bool), REPEATED: repeated, FIRST_TIME: ~repeated, KNOWN: known, NEW: ~known}
@@ -83,12 +88,9 @@ def _against_all(models: Sequence[Model], history: History, test: Events, k: int
             last = history.met(src, dst, time + 1).last
             rivals = rivals.where(last == ALWAYS if new_only else last != time)
             for number, model in enumerate(models):
-                true = _scores(model, history, some.src, some.dst, some.time)
-                places[number, start : start + at_once] = metrics.ranks(
-                    true, rivals, pair_scores(model, history, rivals).score
-                )
+                places[number, start : start + at_once] = places_among(model, history, some, rivals)
             advance(len(some))
-    subsets, groups = _subsets(history, test, models[0].task.until), history.nodes.hashes[test.src]
+    subsets, groups = subsets_of(history, test, models[0].task.until), history.nodes.hashes[test.src]
     subsets = {FIRST_TIME: subsets[FIRST_TIME]} if new_only else subsets
     for model, place in zip(models, places, strict=True):
         for metric, values in (("mrr", 1 / place), (f"hits@{k}", place <= k)):

@@ -1,0 +1,63 @@
+"""Which rows of a table are read. None is left out without a count."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from linkcast.arrays import Bools
+from linkcast.data import columns
+from linkcast.data.conditions import rows_where
+from linkcast.data.tables import Column, Table
+from linkcast.errors import InputError
+from linkcast.progress import counted, logger
+
+_FIX = "Mend the file, or give --drop-invalid to skip such rows."
+
+
+def with_whole_rows(table: Table, drop_invalid: bool) -> Table:
+    if not drop_invalid:
+        table.refuse_broken(_FIX)
+    for broken in table.broken:
+        logger.warning(f"Skipped {counted(broken.rows, 'broken row')}. The first is {broken.problem}")
+    return table
+
+
+def event_rows(
+    table: Table, places: list[int], where: str | None, drop_invalid: bool, time_format: str | None
+) -> tuple[Table, list[Column]]:
+    """The rows that meet the condition and have both ids and a time, with those columns."""
+    found = _event_columns(table, places)
+    if (is_header := _repeats_header(found)).any():  # As when daily files are joined with cat
+        logger.info(f"{table.name}: skipped {counted(int(is_header.sum()), 'repeat')} of the header.")
+        table = table.take(~is_header)
+    if where:
+        kept = rows_where(table, where, time_format)
+        logger.info(f"{table.name}: --where {where!r} keeps {kept.sum():,} of {counted(len(table), 'row')}.")
+        table = table.take(kept)
+    if len(table) < len(found[0].codes):
+        found = _event_columns(table, places)
+
+    is_empty = np.array([column.codes < 0 for column in found])
+    if (invalid := is_empty.sum(axis=0) > 0).any():
+        row = int(invalid.argmax())
+        first = table.place(row, found[is_empty[:, row].argmax()].name)
+        count = counted(int(invalid.sum()), "row")
+        if not drop_invalid:
+            raise InputError(f"{first}: the cell is empty. There is no id or no time in {count}. {_FIX}")
+        logger.warning(f"Skipped {count} with no id or no time. The first is {first}.")
+        table = table.take(~invalid)
+        found = _event_columns(table, places)
+    return table, found
+
+
+def _event_columns(table: Table, places: list[int]) -> list[Column]:
+    ends = [table.column(place) for place in places[:2]]
+    return ends + [columns.time_column(table, place) for place in places[2:]]
+
+
+def _repeats_header(found: list[Column]) -> Bools:
+    repeats = np.full(len(found[0].codes), found[0].table.has_header and found[0].table.separator is not None)
+    for column in found[:2] if repeats.any() else []:
+        is_name = pc.equal(pc.utf8_ltrim(column.text(), "\ufeff"), pa.scalar(column.name, pa.large_string()))
+        repeats &= np.append(is_name.to_numpy(zero_copy_only=False), False)[column.codes]
+    return repeats

@@ -1,0 +1,150 @@
+"""CSV and its relatives, read as text: no cell is retyped and no row with content is dropped unnoticed."""
+
+import csv
+import io
+import re
+from collections import Counter
+from dataclasses import replace
+from functools import reduce
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv as arrow_csv
+
+from linkcast.data.sources.headers import ROWS_SEEN, FirstRow, first_row
+from linkcast.data.sources.streams import MOST_LINE, Stream
+from linkcast.data.tables import Broken, Table
+from linkcast.errors import InputError
+
+SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
+
+_COMMENT_MARKS = ("# ", "% ", "#\t")
+_JODIE_FEATURES = "comma_separated_list_of_features"  # One name in the header stands for all the remaining columns.
+_MOST_BROKEN = 100_000
+
+
+def read_delimited(stream: Stream, needs_header: bool) -> Table:
+    head = stream.head()
+    lines = list(islice(io.StringIO(head, newline=""), ROWS_SEEN))
+    if not head.strip():
+        return Table(stream.name, [], range(0), pa.table({}).column, "empty")
+    if len(lines[0]) > MOST_LINE:
+        raise stream.too_long()
+    konect = re.match(r"% (bip|sym|asym)\b", head)
+    try:
+        separator, width = _separator_and_width(lines, needs_header)
+        if (separator == " " or konect) and re.search(r"  |\t|^ | \r?$", head[: sum(map(len, lines))], re.MULTILINE):
+            stream = _single_spaced(stream)
+            lines = list(islice(io.StringIO(stream.head(), newline=""), ROWS_SEEN))
+            separator, width = _separator_and_width(lines, needs_header)
+        rows = [[] if line.startswith(_COMMENT_MARKS) else _split(line, separator) for line in lines]
+        if rows[0][-1:] == [_JODIE_FEATURES] and width >= len(rows[0]):
+            rows[0][-1:] = (f"f{number + 1}" for number in range(width - len(rows[0]) + 1))
+        first = first_row(stream.name, rows, width, needs_header)
+        cells, skipped = _read_cells(stream, separator, first)
+    except (pa.ArrowException, csv.Error, UnicodeError) as error:
+        if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
+            raise stream.undecodable((row := re.search(r"Row #(\d+)", str(error))) and row[1]) from None
+        if "straddl" in str(error):
+            raise stream.too_long() from None
+        raise InputError(f"{stream.name} cannot be read as CSV: {error}") from None
+
+    start = first.skipped + first.is_header + 1
+    numbers = np.delete(np.arange(len(cells) + len(skipped)), [row.number - start for row in skipped]) + start
+    if len(cells) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
+        raise InputError(f'{stream.name}, row {numbers[-1]}: a quotation mark (") is never closed.')
+    filled = reduce(pc.or_, [pc.not_equal(column, "") for column in cells.columns]).to_numpy()
+    if not filled.all():
+        cells, numbers = cells.filter(filled), numbers[filled]
+    return Table(
+        stream.name,
+        first.names,
+        numbers,
+        cells.column,
+        f"CSV, {SEPARATORS[separator]}-separated{'' if first.is_header else ', no header'}",
+        first.is_header,
+        separator,
+        konect[1] if konect else None,
+        is_undirected=bool(konect and konect[1] == "sym"),
+        broken=_broken(stream.name, [row for row in skipped if _has_content(row.text, separator)], separator),
+    )
+
+
+def _split(line: str, separator: str) -> list[str]:
+    line = re.sub(r'"[^"]{1000,}"|[^\t;,| "]{1000,}', "long", line)  # The csv module refuses long cells.
+    return [cell.strip() for cell in next(csv.reader([line], delimiter=separator), [])]
+
+
+def _separator_and_width(lines: list[str], may_be_one_column: bool) -> tuple[str, int]:
+    """The separator that cuts the most lines into the same number of fields."""
+    content = [line for line in lines if line.strip() and not line.startswith(_COMMENT_MARKS)] or lines
+    choices: list[tuple[int, int, str]] = []
+    for separator in SEPARATORS:
+        widths = Counter(len(_split(line, separator)) for line in content)
+        count, width = max((count, width) for width, count in widths.items())
+        if width > 1 and (separator != " " or not (choices or may_be_one_column)):
+            choices.append((count, width, separator))
+    _, width, separator = max(choices, key=lambda choice: choice[:2], default=(0, 1, ","))
+    return separator, width
+
+
+def _single_spaced(stream: Stream) -> Stream:
+    """Edge lists line their columns up with any run of spaces and tabs."""
+    with stream.text() as text:
+        content = "\n".join(" ".join(line.split()) for line in text)
+    return replace(stream, content=content.encode(), encoding=None, is_packed=False)
+
+
+def _has_content(line: str, separator: str) -> bool:
+    return bool(line.replace(separator, "").strip()) and not line.startswith(_COMMENT_MARKS)
+
+
+def _read_cells(stream: Stream, separator: str, first: FirstRow) -> tuple[pa.Table, list[arrow_csv.InvalidRow]]:
+    """The rows below the header that have its width, and the others."""
+    skipped = []
+
+    def on_wrong_width(row: arrow_csv.InvalidRow) -> str:
+        skipped.append(row)
+        return "skip" if len(skipped) <= _MOST_BROKEN else "error"
+
+    names = [str(position) for position in range(len(first.cells))]
+    try:
+        cells = arrow_csv.read_csv(
+            stream.binary(),
+            arrow_csv.ReadOptions(
+                column_names=names,
+                skip_rows=first.skipped,
+                skip_rows_after_names=int(first.is_header),
+                use_threads=False,  # Arrow numbers rows only when it reads on one thread.
+                block_size=4 * MOST_LINE,
+                encoding=stream.encoding or "utf8",
+            ),
+            arrow_csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=True,
+                ignore_empty_lines=False,
+                invalid_row_handler=on_wrong_width,
+            ),
+            arrow_csv.ConvertOptions(column_types=dict.fromkeys(names, pa.large_string())),
+        )
+    except pa.ArrowInvalid:
+        if len(skipped) <= _MOST_BROKEN:
+            raise
+        problem = _broken(stream.name, skipped[:1], separator)[0].problem
+        raise InputError(f"{problem} Over {_MOST_BROKEN:,} rows are like that.") from None
+    return cells, skipped
+
+
+def _broken(name: str, rows: list[arrow_csv.InvalidRow], separator: str) -> tuple[Broken, ...]:
+    if not rows:
+        return ()
+    if runaway := next((row for row in rows if row.text.count('"') % 2 and "\n" in row.text), None):
+        raise InputError(f'{name}, row {runaway.number}: a quotation mark (") is never closed.')
+    row = rows[0]
+    fix = f" A value that holds a {SEPARATORS[separator]} needs double quotes." * (
+        row.actual_columns > row.expected_columns
+    )
+    problem = f"{row.actual_columns} fields where the first row has {row.expected_columns}: {row.text[:60]!r}.{fix}"
+    return (Broken(len(rows), f"{name}, row {row.number}: {problem}"),)

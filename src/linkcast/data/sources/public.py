@@ -1,0 +1,50 @@
+"""Public data sets by name, such as jodie:wikipedia."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+from linkcast.data.sources.downloads import downloaded
+from linkcast.data.sources.tgb import TgbSet
+from linkcast.data.tables import Table
+from linkcast.errors import InputError, require_choice
+
+# Reddit's archive is compressed with Deflate64, which Python cannot read; JODIE has the same events.
+_DYGLIB = "wikipedia mooc lastfm enron SocialEvo uci Flights CanParl USLegis UNtrade UNvote Contacts"
+_FILES = {
+    "jodie": ("https://snap.stanford.edu/jodie/{}", ["wikipedia.csv", "reddit.csv", "mooc.csv", "lastfm.csv"]),
+    "dyglib": ("https://zenodo.org/records/7213796/files/{}?download=1", [f"{name}.zip" for name in _DYGLIB.split()]),
+    "snap": ("https://snap.stanford.edu/data/{}", ["CollegeMsg.txt.gz"]),
+}
+
+
+def is_public(location: str) -> bool:
+    family, colon, _ = location.lower().partition(":")
+    return bool(colon) and family in (*_FILES, "tgb") and not Path(location).exists()
+
+
+def tgb_set(location: object) -> TgbSet | None:
+    if isinstance(location, str | Path) and is_public(str(location)) and str(location).lower().startswith("tgb:"):
+        return TgbSet.named(str(location).lower().removeprefix("tgb:"))
+    return None
+
+
+def read_public(location: str, read: Callable[[Path], Table]) -> Table:
+    if tgb := tgb_set(location):
+        return tgb.table()
+    family, _, name = location.lower().partition(":")
+    address, files = _FILES[family]
+    by_name = {file.partition(".")[0].lower(): file for file in files}
+    if (family, name) == ("dyglib", "reddit"):
+        raise InputError(
+            "Python cannot unpack DyGLib's archive of Reddit. Give jodie:reddit, which has the same events."
+        )
+    require_choice(f"{family} data set", name, by_name)
+    path = downloaded(family, by_name[name], address.format(by_name[name]))
+    try:
+        table = read(path)
+        if len(table.names) < 2:
+            raise InputError(f"{path} is not a table.")
+    except InputError as error:
+        raise InputError(f"{error} If it is a faulty download, delete it and try again.") from None
+    return replace(table, name=location)

@@ -1,0 +1,85 @@
+"""A sheet of a workbook, with every cell as text."""
+
+import datetime
+import io
+import re
+import zipfile
+from collections import Counter
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from linkcast.data.sources.headers import ROWS_SEEN, first_row
+from linkcast.data.sources.streams import Stream
+from linkcast.data.tables import Table
+from linkcast.errors import InputError
+
+SHEET_SUFFIXES = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods")
+MOST_CELLS = 50_000_000
+
+
+def read_sheet(stream: Stream, wanted: str | None, needs_header: bool) -> Table:
+    from python_calamine import CalamineError, CalamineWorkbook, SheetVisibleEnum
+
+    content = io.BytesIO(stream.binary().read())
+    _refuse_vast_sheets(stream.name, content)
+    try:
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        names = [sheet.name for sheet in book.sheets_metadata if sheet.visible == SheetVisibleEnum.Visible]
+        if wanted is not None and wanted not in book.sheet_names:
+            raise InputError(f"{stream.name} has no sheet {wanted!r}. Its sheets are {', '.join(map(repr, names))}.")
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False) for name in (names if wanted is None else [wanted])
+        ]
+        sheets = [sheet for sheet in sheets if sheet.height > 1] or sheets[:1]
+        if len(sheets) != 1:
+            listed = ", ".join(repr(sheet.name) for sheet in sheets)
+            raise InputError(f"{stream.name} has tables on the sheets {listed}. Choose one with --sheet.")
+        rows, (top, _) = sheets[0].to_python(), sheets[0].start or (0, 0)
+    except CalamineError as error:
+        raise InputError(f"{stream.name} is not a readable workbook: {error}.") from None
+
+    head = [[_text(cell) for cell in row] for row in rows[:ROWS_SEEN]]
+    [(width, _)] = Counter(sum(map(bool, row)) for row in head if any(row)).most_common(1) or [(0, 0)]
+    first = first_row(stream.name, head, width, needs_header)
+    kept = [number for number in range(first.skipped + first.is_header, len(rows)) if any(map(_text, rows[number]))]
+
+    def fetch(position: int) -> pa.Array:
+        return pa.array([_text(rows[number][position]) for number in kept], pa.large_string())
+
+    layout = f"Excel, sheet {sheets[0].name!r}{'' if first.is_header else ', no header'}"
+    return Table(
+        stream.name, first.names, np.array(kept, int) + top + 1, fetch, layout, first.is_header, from_sheet=True
+    )
+
+
+def _text(cell: Any) -> str:
+    if isinstance(cell, str):
+        return cell.strip()
+    if isinstance(cell, datetime.date | datetime.time):
+        return cell.isoformat()
+    if isinstance(cell, float) and abs(cell) >= 1e15:  # A workbook keeps 15 digits: `Column.ids` refuses these.
+        return f"{cell:.14E}"
+    return str(cell).lower().removesuffix(".0")
+
+
+def _refuse_vast_sheets(name: str, content: io.BytesIO) -> None:
+    """The reader makes room for the whole rectangle, so one stray cell far from the table would exhaust memory."""
+    if not zipfile.is_zipfile(content):
+        return
+    with zipfile.ZipFile(content) as archive:
+        for member in archive.namelist():
+            if member.startswith("xl/worksheets/"):
+                with archive.open(member) as sheet:
+                    corner = re.search(rb'<dimension ref="\w+:([A-Z]+)(\d+)"', sheet.read(4096))
+                if corner and int(corner[2]) * _column_number(corner[1]) > MOST_CELLS:
+                    raise InputError(
+                        f"{name} has a sheet that reaches cell {(corner[1] + corner[2]).decode()}, past the limit of "
+                        f"{MOST_CELLS:,} cells. Delete the rows and columns outside the table, or save it as CSV."
+                    )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((letter - ord("A") + 1) * 26**place for place, letter in enumerate(reversed(letters)))
