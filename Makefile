@@ -11,7 +11,7 @@ demo: $(READY)
 	@head -n 6 demo-forecast.csv
 
 test: $(READY)
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 lint: $(READY)
 	$(BIN)/ruff check .

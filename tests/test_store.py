@@ -39,8 +39,8 @@ def test_a_model_replaces_a_model_and_keeps_the_users_files(folder):
     assert not before & set((folder / "parts").iterdir())
 
 
-def test_an_update_rewrites_no_array(folder):
-    before = files(folder / "parts")
+def test_an_update_rewrites_no_earlier_event(folder):
+    before = {path: content for path, content in files(folder / "parts").items() if path.stem not in ("keys", "events")}
     linkcast.update(folder, frame([("late", "n1", 3), ("n1", "n2", 200)]))
     assert before.items() < files(folder / "parts").items()
     assert linkcast.info(folder)["segments"] == 2

@@ -11,9 +11,10 @@ from linkcast.errors import InputError, LinkcastError, ModelFolderError
 if TYPE_CHECKING:
     from linkcast.api.evaluating import evaluate
     from linkcast.api.fitting import fit
-    from linkcast.api.forecaster import Forecaster, load, update
+    from linkcast.api.forecaster import Forecaster, load
     from linkcast.api.forecasting import forecast
     from linkcast.api.inputs import read
+    from linkcast.api.maintaining import forget, refit, update
     from linkcast.api.summaries import info
     from linkcast.api.updating import Update
     from linkcast.data.reading import EventLog
@@ -30,9 +31,11 @@ __all__ = [
     "evaluate",
     "fit",
     "forecast",
+    "forget",
     "info",
     "load",
     "read",
+    "refit",
     "update",
 ]
 
@@ -44,10 +47,12 @@ _HOMES = {
     "evaluate": "api.evaluating",
     "fit": "api.fitting",
     "forecast": "api.forecasting",
+    "forget": "api.maintaining",
     "info": "api.summaries",
     "load": "api.forecaster",
     "read": "api.inputs",
-    "update": "api.forecaster",
+    "refit": "api.maintaining",
+    "update": "api.maintaining",
 }
 
 

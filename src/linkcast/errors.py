@@ -15,6 +15,10 @@ class TooLittleHistoryError(InputError):
     """The log is too short for the task."""
 
 
+class ConflictError(InputError):
+    """A batch of events may repeat what a model holds, and only the user can say whether it does."""
+
+
 class ModelFolderError(LinkcastError):
     """A model folder is missing, damaged or not safe to write."""
 

@@ -9,7 +9,7 @@ from linkcast.arrays import Bools, Floats, Ints
 from linkcast.graph.lists import Lists
 
 RESAMPLES = 200
-_CALIBRATION_BINS = 10
+CALIBRATION_BINS = 10
 
 Weighted = Callable[[Floats], float]  # A measure as a function of the weight of each case
 
@@ -92,10 +92,13 @@ def roc_auc(positive: Floats, negative: Floats, paired: bool = True) -> Weighted
     return measure
 
 
+def calibration_bins(probability: Floats) -> Ints:
+    return np.minimum(probability * CALIBRATION_BINS, CALIBRATION_BINS - 1).astype(int)
+
+
 def calibration_error(probability: Floats, outcome: Bools) -> Weighted:
     """The mean gap between forecast and outcome, over ten bins of equal width."""
-    bins = np.minimum(probability * _CALIBRATION_BINS, _CALIBRATION_BINS - 1).astype(int)
-    gaps = probability - outcome
+    bins, gaps = calibration_bins(probability), probability - outcome
     return lambda weights: float(np.abs(np.bincount(bins, weights * gaps)).sum() / weights.sum())
 
 

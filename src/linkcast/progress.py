@@ -10,6 +10,27 @@ Display = Callable[[str, int], AbstractContextManager[Advance]]
 
 logger = logging.getLogger("linkcast")
 _display: ContextVar[Display | None] = ContextVar("display", default=None)
+_notes: ContextVar[list[str] | None] = ContextVar("notes", default=None)
+
+
+def _divert(record: logging.LogRecord) -> bool:
+    if (notes := _notes.get()) is not None and record.levelno >= logging.WARNING:
+        notes.append(record.getMessage())
+    return notes is None
+
+
+logger.addFilter(_divert)
+
+
+@contextmanager
+def collected_notes() -> Iterator[list[str]]:
+    """Warnings go into the list, and nothing into the log."""
+    notes: list[str] = []
+    token = _notes.set(notes)
+    try:
+        yield notes
+    finally:
+        _notes.reset(token)
 
 
 def counted(count: int, thing: str) -> str:
@@ -23,7 +44,7 @@ def stage(label: str, total: int) -> AbstractContextManager[Advance]:
 
 
 @contextmanager
-def shown_by(display: Display) -> Iterator[None]:
+def shown_by(display: Display | None) -> Iterator[None]:
     token = _display.set(display)
     try:
         yield

@@ -3,10 +3,11 @@
 import numpy as np
 
 from linkcast.arrays import Ints, sample_in_order
+from linkcast.data.events import Events
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 
-_LATEST_EVENTS = 2_000_000
+LATEST_EVENTS = 2_000_000
 
 
 def busy_windows(history: History, until: int, horizon: int, most: int) -> list[int]:
@@ -30,13 +31,18 @@ def past_outcomes(
         starts = busy_windows(history, until, horizon, windows)
         outcomes = Lists.joined([history.partners(start, start + horizon) for start in starts])
     else:
-        events = history.events(history.start + 1)[-_LATEST_EVENTS:]
+        events = history.events(history.start + 1)[-LATEST_EVENTS:]
         outcomes = history.grouped(events.src, events.dst, events.time)
     if len(outcomes) <= most:
         return outcomes
     # The later a moment, the more it resembles those that the model will be asked about.
     lateness = np.searchsorted(outcomes.time, outcomes.time, "right") / len(outcomes)
     return outcomes.take(np.sort(np.argpartition(rng.exponential(size=len(outcomes)) / lateness, most)[:most]))
+
+
+def first_meetings(events: Events) -> Events:
+    """The first of these events for each pair."""
+    return events[np.sort(np.unique((events.src.astype(np.int64) << 32) | events.dst, return_index=True)[1])]
 
 
 def known_sources(history: History, time: int, most: int, rng: np.random.Generator) -> Ints:

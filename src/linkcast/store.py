@@ -5,8 +5,8 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 import xxhash
-from filelock import FileLock
+from filelock import FileLock, Timeout
 
 from linkcast.arrays import Arrays
 from linkcast.errors import ModelFolderError
@@ -33,6 +33,7 @@ class Part:
 
     arrays: Arrays
     name: str = field(default_factory=lambda: uuid.uuid4().hex)
+    verified: dict[Path, str | None] = field(default_factory=dict)  # By folder: the stamp of files known to be sound
 
     @cached_property
     def checksum(self) -> str:
@@ -80,10 +81,10 @@ def write(folder: Path, description: dict[str, Any], parts: Sequence[Part], repl
                 )
             return _write_into(folder, description, parts)
     target = folder.resolve()
-    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = target.with_name(f".linkcast-{uuid.uuid4().hex}.partial")
     try:
-        with _writing(folder):
-            partial.mkdir()
+        with _writing(folder), FileLock(partial / _LOCK):
+            _remove_abandoned(target.parent)
             if target.exists():
                 shutil.copymode(target, partial)
             revision = _write_into(partial, description, parts)
@@ -96,12 +97,35 @@ def write(folder: Path, description: dict[str, Any], parts: Sequence[Part], repl
         shutil.rmtree(partial, ignore_errors=True)
 
 
-def read(folder: Path) -> Contents:
-    """Map every part into memory and check it. Readers take no lock."""
+def _remove_abandoned(parent: Path) -> None:
+    """Half-written folders whose writer was killed. A live writer holds the lock from before it makes any part."""
+    for parts in parent.glob(f".linkcast-*.partial/{_PARTS}"):
+        with suppress(Timeout, OSError), FileLock(parts.with_name(_LOCK), timeout=0):
+            shutil.rmtree(parts.parent)
+
+
+def stamp(folder: Path) -> object:
+    """Changes with every write, and is quick to ask for."""
+    try:
+        status = (folder / _MANIFEST).stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns
+
+
+def read(folder: Path, held: Mapping[str, Part] | None = None, verify: bool = False) -> Contents:
+    """Map every part that is not `held` already into memory. Readers take no lock.
+
+    A part's checksum is verified if its files' sizes or times have changed since they were written, or on request.
+    """
     while True:
         manifest = _read_manifest(folder)
+        stamps = {} if verify else manifest["stamps"]
         try:
-            parts = {name: _read_part(folder, name, entry) for name, entry in manifest["parts"].items()}
+            parts = {
+                name: (held or {}).get(name) or _read_part(folder, name, entry, stamps.get(name))
+                for name, entry in manifest["parts"].items()
+            }
             return Contents(manifest["description"], parts, manifest["revision"])
         except ModelFolderError:
             if _read_manifest(folder) == manifest:  # Otherwise a writer has just retired the part: start again.
@@ -135,7 +159,10 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
                 f"{folder} has format version {manifest['format_version']}, and this linkcast reads up to "
                 f"{FORMAT_VERSION}. Upgrade linkcast."
             )
-        if manifest["revision"] == _revision(manifest["description"], manifest["parts"]):
+        if (
+            manifest["revision"] == _revision(manifest["description"], manifest["parts"])
+            and manifest["stamps"].keys() == manifest["parts"].keys()
+        ):
             return manifest
     except OSError as error:
         raise ModelFolderError(f"Cannot read the model {folder}: {error.strerror}.") from None
@@ -144,8 +171,8 @@ def _read_manifest(folder: Path) -> dict[str, Any]:
     raise _damaged(folder, f"{_MANIFEST} is not as it was written")
 
 
-def _read_part(folder: Path, name: str, entry: dict[str, Any]) -> Part:
-    arrays = {}
+def _read_part(folder: Path, name: str, entry: dict[str, Any], written: str | None) -> Part:
+    arrays, found = {}, _files_stamp(folder / _PARTS / name, entry["arrays"])
     for key in entry["arrays"]:
         file = Path(_PARTS, name, f"{key}.npy")
         try:
@@ -153,9 +180,20 @@ def _read_part(folder: Path, name: str, entry: dict[str, Any]) -> Part:
         except Exception:  # A broken header fails in many ways inside NumPy's parser.
             raise _damaged(folder, f"{file} is missing or unreadable") from None
     part = Part(arrays, name)
+    if found and found == written:
+        vars(part)["checksum"] = entry["checksum"]
     if part.checksum != entry["checksum"] or not all(array.flags.c_contiguous for array in arrays.values()):
         raise _damaged(folder, f"the arrays in {Path(_PARTS, name)} are not as they were written")
+    part.verified[folder.resolve()] = found
     return part
+
+
+def _files_stamp(path: Path, keys: list[str]) -> str | None:
+    try:
+        statuses = [(path / f"{key}.npy").stat() for key in keys]
+    except OSError:
+        return None
+    return xxhash.xxh3_64_hexdigest(str([(one.st_ino, one.st_size, one.st_mtime_ns) for one in statuses]).encode())
 
 
 @contextmanager
@@ -166,11 +204,12 @@ def _writing(folder: Path) -> Iterator[None]:
         raise ModelFolderError(f"Cannot write the model {folder}: {error.strerror or error}.") from None
 
 
-def _stored_parts(folder: Path) -> set[str]:
+def _stored_parts(folder: Path) -> dict[str, str | None]:
+    """Their names and stamps."""
     try:
-        return {name for name in _read_manifest(folder)["parts"] if (folder / _PARTS / name).is_dir()}
+        return {name: at for name, at in _read_manifest(folder)["stamps"].items() if (folder / _PARTS / name).is_dir()}
     except ModelFolderError:
-        return set()
+        return {}
 
 
 def _write_into(folder: Path, description: dict[str, Any], parts: Sequence[Part]) -> str:
@@ -178,14 +217,16 @@ def _write_into(folder: Path, description: dict[str, Any], parts: Sequence[Part]
     revision = _revision(description, entries)
     manifest = {"format_version": FORMAT_VERSION, "revision": revision, "description": description, "parts": entries}
     stored = _stored_parts(folder)
+    stamps = {part.name: part.verified.get(folder.resolve()) or stored.get(part.name) for part in parts}
     partial = folder / f"{_MANIFEST}.partial"
     try:
         for part in parts:
             if part.name not in stored:
                 _write_part(folder / _PARTS / part.name, part)
+                stamps[part.name] = _files_stamp(folder / _PARTS / part.name, sorted(part.arrays))
         _sync_folder(folder / _PARTS)
         with partial.open("w", encoding="utf-8") as file:
-            json.dump(manifest, file, indent=1)
+            file.write(json.dumps(manifest | {"stamps": stamps}, indent=1))
             file.flush()
             os.fsync(file.fileno())
         partial.replace(folder / _MANIFEST)

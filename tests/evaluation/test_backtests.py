@@ -27,7 +27,9 @@ def test_window_figures_equal_a_replay_through_predict():
         assert (found.value, found.cases) == pytest.approx((np.mean(expected), len(expected)))
         assert found.low <= found.value <= found.high
     assert figures.model.unique().tolist() == ["hybrid", "recency", "popularity", "edgebank"]
-    assert set(figures.metric) == {"recall@3", "ndcg@3", "jaccard", "calibration_error"}
+    assert set(figures.metric) == {"recall@3", "ndcg@3", "jaccard", "calibration_error", "lead"}
+    gains = {model: figure(figures, model, "ndcg@3").value for model in figures.model.unique()}
+    assert figure(figures, "hybrid", "lead").value == pytest.approx(gains.pop("hybrid") - max(gains.values()))
 
 
 def test_mrr_equals_a_replay_through_score():

@@ -8,11 +8,10 @@ from logs import HALF_LIVES, NODES, batches_of_rows, history_of
 
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.graph.candidates import NEW_PAIRS, REPEATED_PAIRS, Allowed, retrieve
-from linkcast.graph.evidence import Reach
 from linkcast.graph.lists import Lists
 from linkcast.graph.statistics import PAIR_STATISTICS, describe
 from linkcast.graph.vectors import Embedder
-from linkcast.models.hybrid.settings import reach_for
+from linkcast.graph.votes import Reach, reach_for
 
 
 def all_pairs(time, nodes=NODES):

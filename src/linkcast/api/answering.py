@@ -1,6 +1,7 @@
 """Top lists and pair scores, in the user's ids and times."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,11 +15,12 @@ from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.data.reading import ReadOptions, Schema, number_ids
 from linkcast.data.rows import event_rows
 from linkcast.data.tables import Table
-from linkcast.errors import InputError
+from linkcast.errors import InputError, require_choice
 from linkcast.graph.candidates import ANY_PAIR, NEW_PAIRS, Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.models.contract import Model, Scores
+from linkcast.graph.lookups import BOTH, NEVER
+from linkcast.models.contract import Model, Ranking, Scores
 from linkcast.models.ranking import pair_scores, top_lists
 from linkcast.progress import counted, logger, stage
 
@@ -73,27 +75,30 @@ class ListRequest:
             )
         return cls(schema, history, time, length, sources, allowed)
 
-    def answer(self, model: Model) -> pd.DataFrame:
-        history, clock, horizon = self.history, self.schema.clock, model.task.horizon
+    def answer(self, model: Model) -> dict[str, Any]:
+        clock, horizon = self.schema.clock, model.task.horizon
         logger.info(
             f"Forecasting the next {clock.show_duration(horizon) if horizon else 'event'} from {clock.show(self.time)}."
         )
-        if len(self.sources):
-            with stage("Forecasting", len(self.sources)) as advance:
-                lists, scores = top_lists(model, history, self.sources, self.time, self.k, self.allowed, advance)
-        else:
+        return self.columns(self.ranking(model))
+
+    def ranking(self, model: Model) -> Ranking:
+        if not len(self.sources):
             lists = Lists.empty(self.sources, self.sources)
-            scores = model.score(history, lists)
+            return Ranking(lists, model.score(self.history, lists))
+        with stage("Forecasting", len(self.sources)) as advance:
+            return top_lists(model, self.history, self.sources, self.time, self.k, self.allowed, advance)
+
+    def columns(self, ranking: Ranking) -> dict[str, Any]:
+        history, (lists, scores) = self.history, ranking
         src, dst, _ = lists.rows()
-        return pd.DataFrame(
-            {
-                "src": self.schema.ids(history.nodes, src, SOURCE),
-                "rank": lists.places + 1,
-                "dst": self.schema.ids(history.nodes, dst, DESTINATION),
-                **_score_columns(scores, slice(None)),
-                "known": history.known(lists.src, self.time)[lists.owners],
-            }
-        )
+        return {
+            "src": self.schema.ids(history.nodes, src, SOURCE),
+            "rank": lists.places + 1,
+            "dst": self.schema.ids(history.nodes, dst, DESTINATION),
+            **_score_columns(scores, slice(None)),
+            "known": history.known(lists.src, self.time)[lists.owners],
+        }
 
 
 def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: bool) -> pd.DataFrame:
@@ -116,6 +121,26 @@ def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: boo
             "time": schema.clock.values(time),
             **_score_columns(scores, unsorted),
             "known": history.known(src, time) & history.known(dst, time),
+        }
+    )
+
+
+def events_of(state: State, node: str | int, side: str, limit: int) -> pd.DataFrame:
+    require_choice("side", side, ("src", "dst"))
+    schema, history = state.schema, state.history
+    nodes, [number] = node_list([node], schema, history.nodes, DESTINATION if side == "dst" else SOURCE)
+    most = min(whole_number("limit", limit, 1, 10**8), 2 * len(history))
+    others, times, sent = (
+        column[0, ::-1] for column in history.with_nodes(nodes).walk(np.array([number]), BOTH, NEVER, most)
+    )
+    kept = (others >= 0) & (sent | (others != number))  # A loop is in both of its node's timelines.
+    others, times, sent = others[kept], times[kept], sent[kept]
+    return pd.DataFrame(
+        {
+            "src": schema.ids(nodes, np.where(sent, number, others), SOURCE),
+            "dst": schema.ids(nodes, np.where(sent, others, number), DESTINATION),
+            "time": schema.clock.values(times),
+            "sent": sent,
         }
     )
 

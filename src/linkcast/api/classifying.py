@@ -21,7 +21,7 @@ from linkcast.progress import stage
 
 def states(state: State, listed: NodeList, options: ReadOptions, in_sample: bool) -> pd.DataFrame:
     schema, trained = state.schema, state.trained
-    trained.model.require(CLASSIFY, "Fit with another --model, such as asdgt, and --label.")
+    trained.model.require(CLASSIFY, "Fit with --label, and --model hybrid or asdgt.")
     if not trained.task.classes:
         raise InputError("This model has learnt no states. Fit it with --label and the column that holds them.")
     table = node_table(located(listed, options) if is_location(listed) else listed)

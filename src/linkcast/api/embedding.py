@@ -19,7 +19,7 @@ def embeddings(
     state: State, listed: NodeList | None, time: int, every: Duration | None, in_sample: bool
 ) -> pd.DataFrame:
     model, schema, nodes = state.trained.model, state.schema, state.history.nodes
-    model.require(EMBED, "Fit with another --model, such as asdgt.")
+    model.require(EMBED, "Fit with a trained --model, such as hybrid.")
     chosen: Ints
     if listed is None:
         chosen = nodes.sorted_by_id(np.flatnonzero(state.history.known(np.arange(len(nodes)), time)))

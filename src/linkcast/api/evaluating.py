@@ -1,59 +1,27 @@
-"""Backtests: fit on the earlier part of a log, and measure on the later part beside the simple rules."""
+"""`evaluate`: checks its options, and runs the backtest that they ask for."""
 
-import dataclasses
-import itertools
-import re
+import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, Unpack
+from pathlib import Path
+from typing import Unpack
 
-import numpy as np
 import pandas as pd
-import pyarrow as pa
 
-from linkcast.api.inputs import LogOptions
+from linkcast.api.backtests import MOST_K, Backtest, contenders
 from linkcast.api.problem import Problem, ProblemOptions, whole_number
-from linkcast.api.registry import DEFAULT_MODEL, RULES, model_type
-from linkcast.arrays import Ints, sample_in_order
+from linkcast.api.registry import DEFAULT_MODEL
+from linkcast.api.reporting import write_report
 from linkcast.data.clock import Duration
-from linkcast.data.nodes import DESTINATION
-from linkcast.data.reading import EventLog, ReadOptions, read_log
+from linkcast.data.export import check_result_path
+from linkcast.data.reading import EventLog
 from linkcast.data.sources.opening import File, Source
 from linkcast.data.sources.public import tgb_set
-from linkcast.data.sources.tgb import TgbSet
 from linkcast.errors import InputError, require_choice
-from linkcast.evaluation.figures import ALL, Figure
-from linkcast.evaluation.listed import backtest_listed
-from linkcast.evaluation.next_events import NEGATIVES, backtest_next_events
-from linkcast.evaluation.states import backtest_states
-from linkcast.evaluation.windows import backtest_windows
-from linkcast.graph.history import History
-from linkcast.graph.lookups import NEVER
-from linkcast.models.contract import Model, Settings
+from linkcast.evaluation.figures import ALL
+from linkcast.evaluation.next_events import NEGATIVES
 from linkcast.progress import logger
-from linkcast.splits import busy_windows
 
-Contenders = list[tuple[type[Model], Settings]]
-
-_MOST_K = 1000
-_WINDOW_QUERIES = 10_000
-_EVENT_QUERIES = (100, 2000)
-_RANKED_PAIRS = 20_000_000  # Sets the number of ranked events between those bounds.
-
-
-def contenders(names: Sequence[str], preset: str | None, settings: Mapping[str, object] | None) -> Contenders:
-    """The named models and the rules. Each takes the preset and settings that it has; one that none has is an error."""
-    kinds = [model_type(name) for name in dict.fromkeys([*names, *RULES])]
-    keys = [[field.name for field in dataclasses.fields(kind.settings_type)] for kind in kinds]
-    for key in settings or {}:
-        require_choice("setting", key, dict.fromkeys(itertools.chain(*keys)))
-    if preset is not None and not any(preset in kind.settings_type.presets for kind in kinds):
-        kinds[0].settings_type.parse({}, preset)  # Says what is wrong with it.
-    chosen = ({key: value for key, value in (settings or {}).items() if key in own} for own in keys)
-    return [
-        (kind, kind.settings_type.parse(values, preset if preset in kind.settings_type.presets else None))
-        for kind, values in zip(kinds, chosen, strict=True)
-    ]
+_CHANGING_THE_TASK = ("until", "where", "undirected", "bipartite", "src", "dst", "time")
 
 
 def evaluate(
@@ -66,6 +34,7 @@ def evaluate(
     negatives: str | Sequence[str] = (),
     validation: bool = False,
     queries: int | None = None,
+    report: str | os.PathLike[str] | None = None,
     preset: str | None = None,
     settings: Mapping[str, object] | None = None,
     **options: Unpack[ProblemOptions],
@@ -79,6 +48,7 @@ def evaluate(
         negatives: Without a horizon, any of all, random, historical and inductive. Default: each in turn.
         validation: Measure on the part before the test part, to choose settings without seeing it.
         queries: The most sources, or events, to rank. Beyond it a sample is taken.
+        report: Also write an HTML page with charts. It takes three more fits, at rolling cut-offs.
     """
     kinds = [negatives] if isinstance(negatives, str) else list(negatives)
     for kind in kinds:
@@ -87,134 +57,20 @@ def evaluate(
         raise InputError("--negatives is for next events; windows are ranked among all destinations. Leave one out.")
     backtest = Backtest(
         contenders([models] if isinstance(models, str) else models, preset, settings),
-        whole_number("-k", k, 1, _MOST_K),
+        whole_number("-k", k, 1, MOST_K),
         split,
         kinds or NEGATIVES,
         validation,
         None if queries is None else whole_number("--queries", queries, 1, 10**9),
     )
-    is_plain = horizon is None and split is None and not kinds
-    changes_rows = any(
-        options.get(name) for name in ("until", "where", "undirected", "bipartite", "src", "dst", "time")
-    )
-    location = events.path if isinstance(events, File) else events
-    if is_plain and not changes_rows and (tgb := tgb_set(location)):
-        return backtest.run_tgb(tgb, options)
-    return backtest.run(Problem.read(events, horizon, **options))
-
-
-@dataclass(frozen=True)
-class Backtest:
-    contenders: Contenders
-    k: int
-    split: str | int | None
-    negatives: Sequence[str]
-    validation: bool = False
-    queries: int | None = None
-    in_full: bool = True
-    new_only: bool = False
-
-    @classmethod
-    def brief(cls, models: Contenders, k: int | None, problem: Problem, new_only: bool) -> "Backtest":
-        """The main figures, on the last window or the last 15% of events."""
-        return cls(
-            models,
-            min(k or 10, _MOST_K),
-            1 if problem.task.horizon else "85/0/15",
-            [ALL],
-            in_full=False,
-            new_only=new_only,
-        )
-
-    def run(self, problem: Problem) -> pd.DataFrame:
-        return _as_frame(*(self._windows(problem) if problem.task.horizon else self._next_events(problem)))
-
-    def run_tgb(self, tgb: TgbSet, options: ProblemOptions) -> pd.DataFrame:
-        """TGB's own split and negatives. As its rules allow, later events join the history but not the training."""
-        reading: dict[str, Any] = {key: value for key, value in options.items() if key in LogOptions.__annotations__}
-        log = read_log(tgb.table(), ReadOptions.of(reading))
-        rest: dict[str, Any] = {key: value for key, value in options.items() if key not in reading}
-        problem, (validation, test) = Problem.read(log, None, **rest), tgb.parts()
-        cut, rows = int(log.events.time[validation].min()), validation if self.validation else test
-        rows = rows[sample_in_order(len(rows), self.queries or len(rows), np.random.default_rng(problem.task.seed))]
-        models, history = self._fit(problem, cut)
-        # A rival may be any number up to the largest id, even one that has no events.
-        every_id = np.arange(max(int(id) for id in log.nodes.ids.to_pylist()) + 1)
-        nodes, numbers = history.nodes.including(pa.array(every_id).cast(pa.large_string()), DESTINATION)
-
-        def rivals(some: Ints) -> list[Ints]:
-            return [numbers[ids] for ids in tgb.negatives(rows[some], self.validation)]
-
-        events = log.events[rows]
-        figures = list(backtest_listed(models, history.with_nodes(nodes), events, rivals, "tgb", self.k))
-        return _as_frame(figures, self._protocol(problem, cut, int(events.time.min()), int(events.time.max())))
-
-    def _windows(self, problem: Problem) -> tuple[list[Figure], dict[str, Any]]:
-        horizon, until = problem.task.horizon, problem.task.until
-        assert horizon
-        if self.split is None:
-            count = max(len(busy_windows(problem.history, until, horizon, 15)) // 5, 1)
-        else:
-            count = whole_number("With a horizon, --split is the number of test windows, and", self.split, 1, 1000)
-        wanted = count * (2 if self.validation else 1)
-        starts = busy_windows(problem.history, until, horizon, wanted)
-        if len(starts) < wanted:
-            raise problem.too_short(f"to hold {wanted} of its windows back")
-        starts = starts[:count]
-        models, history = self._fit(problem, starts[0])
-        most = self.queries or _WINDOW_QUERIES
-        figures = backtest_windows(
-            models, history, starts, self.k, most, problem.task.seed, self.in_full, self.new_only
-        )
-        figures += self._states(problem, models, history, starts[0], starts[-1] + horizon)
-        windows = {"horizon": problem.schema.clock.show_duration(horizon), "windows": count}
-        return figures, self._protocol(problem, starts[0], starts[0], starts[-1] + horizon) | windows
-
-    def _next_events(self, problem: Problem) -> tuple[list[Figure], dict[str, Any]]:
-        times = problem.events.time
-        cuts = [int(times[int(share * len(times))]) for share in _cumulative_shares(str(self.split or "70/15/15"))]
-        start, end = (cuts[0], cuts[1]) if self.validation else (cuts[1], problem.task.until)
-        if not len(test := problem.events.between(start, end)):
-            raise InputError("The validation part of this --split has no events.")
-        models, history = self._fit(problem, cuts[0])
-        pairs = _RANKED_PAIRS if self.in_full else _RANKED_PAIRS // 4
-        most = self.queries or int(np.clip(pairs // (history.first_received < NEVER).sum(), *_EVENT_QUERIES))
-        figures = backtest_next_events(
-            models, history, test, self.negatives, self.k, most, problem.task.seed, self.new_only
-        )
-        figures += self._states(problem, models, history, start, end)
-        return figures, self._protocol(problem, cuts[0], start, end)
-
-    def _states(self, problem: Problem, models: list[Model], history: History, start: int, end: int) -> list[Figure]:
-        if not problem.task.classes:
-            return []
-        if not (trained := [model for model in models if model.task.classes]):
-            logger.warning("States are not measured: these models learn none, or the training part has no labels.")
-            return []
-        return list(backtest_states(trained, history, problem.events.between(start, end), problem.task.seed))
-
-    def _fit(self, problem: Problem, cut: int) -> tuple[list[Model], History]:
-        """Models that have seen nothing from `cut` on, and the whole history for them to look back on."""
-        earlier = problem.before(cut)
-        if not earlier.is_long_enough():
-            raise problem.too_short("for a backtest")
-        models = [earlier.solve(kind, settings) for kind, settings in self.contenders]
-        return models, earlier.history.adding(problem.events.between(cut, NEVER))
-
-    def _protocol(self, problem: Problem, cut: int, start: int, end: int) -> dict[str, Any]:
-        show = problem.schema.clock.show
-        part = "validation" if self.validation else "test"
-        return {"part": part, "trained_until": show(cut), "start": show(start), "end": show(end)}
-
-
-def _as_frame(figures: list[Figure], protocol: dict[str, Any]) -> pd.DataFrame:
-    frame = pd.DataFrame(figures, columns=Figure._fields)
-    frame.attrs["protocol"] = protocol
-    return frame
-
-
-def _cumulative_shares(split: str) -> tuple[float, float]:
-    shares = [float(share) for share in split.split("/")] if re.fullmatch(r"(\d*\.?\d+/){2}\d*\.?\d+", split) else [0]
-    if not (shares[0] and shares[-1]):
-        raise InputError(f"--split {split} is not three shares, for training, validation and test, as in 70/15/15.")
-    return shares[0] / sum(shares), (shares[0] + shares[1]) / sum(shares)
+    if report is not None:
+        check_result_path(Path(report), [], (".html", ".htm"))
+    is_plain = horizon is None and split is None and not (kinds or any(map(options.get, _CHANGING_THE_TASK)))
+    if is_plain and (tgb := tgb_set(events.path if isinstance(events, File) else events)):
+        outcome = backtest.run_tgb(tgb, options)
+    else:
+        outcome = backtest.run(Problem.read(events, horizon, **options))
+    if report is not None:
+        write_report(Path(report), backtest, outcome)
+        logger.info(f"Wrote the report {report}.")
+    return outcome.frame()

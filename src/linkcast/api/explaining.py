@@ -1,5 +1,6 @@
 """The evidence behind a forecast, in the user's ids and times."""
 
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -7,21 +8,24 @@ import pandas as pd
 
 from linkcast.api.inputs import node_list
 from linkcast.api.state import State
-from linkcast.arrays import Bools, Ints
+from linkcast.arrays import Bools
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
 from linkcast.data.reading import Schema
 from linkcast.errors import InputError
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.models.contract import EXPLAIN, Attention, Demonstrations
+from linkcast.models.contract import EXPLAIN, Model
+from linkcast.models.explanations import Attention, Demonstrations, Node, Reasons, Ticks
 from linkcast.progress import logger
+from linkcast.report.notebook import Result
+from linkcast.report.records import plain_records
 
 _PARTNERS_SHOWN = 8
 
 
-def explanation(state: State, src: str | int, dst: str | int | None, time: int) -> pd.DataFrame:
+def explained(state: State, src: str | int, dst: str | int | None, time: int) -> pd.DataFrame:
     model, schema = state.trained.model, state.schema
-    model.require(EXPLAIN, "Fit with another --model, such as rag4dyg or asdgt.")
+    model.require(EXPLAIN, "Fit with --model hybrid, rag4dyg or asdgt.")
     if src is None or not (pd.api.types.is_scalar(src) and pd.api.types.is_scalar(dst)):
         raise InputError("explain takes the id of one source and, if you like, of one destination.")
     nodes, source = node_list([src], schema, state.history.nodes, SOURCE)
@@ -30,10 +34,47 @@ def explanation(state: State, src: str | int, dst: str | int | None, time: int) 
     for name, node in ((src, source), (dst, destination)):
         if not history.known(node, time).all():
             logger.warning(f"{name} has no events before this time.")
-    evidence = model.explain(history, int(source[0]), None if dst is None else int(destination[0]), time)
+    return explanation(schema, history, model, int(source[0]), None if dst is None else int(destination[0]), time)
+
+
+def explanation(schema: Schema, history: History, model: Model, src: int, dst: int | None, time: int) -> Result:
+    evidence, attrs = model.explain(history, src, dst, time), dict[Hashable, Any]()
     if isinstance(evidence, Attention):
-        return _attention_table(evidence, schema, nodes, dst is not None)
-    return _demonstration_table(evidence, schema, history, destination, model.task.horizon or 1)
+        table, attrs["bandit"] = _attention_table(evidence, schema, history.nodes, dst is not None), evidence.bandit
+    else:
+        demonstrations = evidence.demonstrations if isinstance(evidence, Reasons) else evidence
+        table = _demonstration_table(demonstrations, schema, history, dst, model.task.horizon)
+        after, records = demonstrations.after, plain_records(table.drop(columns="history"))
+        nexts = np.split(np.array(history.nodes.ids.take(after.dst).to_pylist(), object), after.starts[1:])
+        attrs["demonstrations"] = [one | {"next": ids.tolist()} for one, ids in zip(records, nexts, strict=False)]
+        if isinstance(evidence, Reasons):
+            table = _reason_table(evidence, schema, history.nodes)
+        elif not len(after):
+            logger.warning("No finished window holds a history like this one, so the forecast has no demonstrations.")
+    result = Result(table)
+    result.attrs = attrs
+    return result
+
+
+def _reason_table(evidence: Reasons, schema: Schema, nodes: Nodes) -> pd.DataFrame:
+    def worded(value: object) -> object:
+        if isinstance(value, Ticks):
+            return schema.clock.tell_duration(value)
+        return nodes.ids[value].as_py() if isinstance(value, Node) else value
+
+    rows, reasons = np.array([reason.row for reason in evidence.reasons], int), evidence.reasons
+    chances = {} if evidence.scores.probability is None else {"probability": evidence.scores.probability[rows]}
+    return pd.DataFrame(
+        {
+            "dst": schema.ids(nodes, evidence.destinations[rows], DESTINATION),
+            "rank": pd.Series(evidence.ranks[rows], dtype="Int64").where(evidence.ranks[rows] > 0),
+            "score": evidence.scores.score[rows],
+            **chances,
+            "evidence": pd.Series([reason.evidence for reason in reasons], dtype="str"),
+            "effect": np.array([reason.effect for reason in reasons], float),
+            "reason": pd.Series([reason.text.format(*map(worded, reason.values)) for reason in reasons], dtype="str"),
+        }
+    )
 
 
 def _attention_table(evidence: Attention, schema: Schema, nodes: Nodes, has_dst: bool) -> pd.DataFrame:
@@ -56,7 +97,6 @@ def _attention_table(evidence: Attention, schema: Schema, nodes: Nodes, has_dst:
     table = table.sort_values("attention", ascending=False, kind="stable", ignore_index=True)
     if evidence.bandit:
         logger.info("The bandit's weights: " + ", ".join(f"{arm} {w:.3f}" for arm, w in evidence.bandit.items()) + ".")
-    table.attrs["bandit"] = evidence.bandit
     return table
 
 
@@ -66,11 +106,9 @@ def _where(values: "pd.Series[Any]", present: Bools) -> "pd.Series[Any]":
 
 
 def _demonstration_table(
-    evidence: Demonstrations, schema: Schema, history: History, destination: Ints, horizon: int
+    evidence: Demonstrations, schema: Schema, history: History, dst: int | None, horizon: int | None
 ) -> pd.DataFrame:
     (before, is_received, after, similarity), nodes = evidence, history.nodes
-    if not len(after):
-        logger.warning("No finished window holds a history like this one, so the forecast has no demonstrations.")
     shown = before.places < _PARTNERS_SHOWN
     columns = {
         "rank": np.arange(1, len(after) + 1),
@@ -80,8 +118,10 @@ def _demonstration_table(
         "history": _joined_ids(nodes, before.where(shown), is_received[shown]),
         "next": _joined_ids(nodes, after, np.zeros(len(after.dst), bool)),
     }
-    if len(destination):
-        columns["met_dst"] = history.meets(after.src, destination.repeat(len(after)), after.time, horizon)
+    if dst is not None and horizon:  # A long window is only sampled in `next`.
+        columns["met_dst"] = history.meets(after.src, np.full(len(after), dst), after.time, horizon)
+    elif dst is not None:
+        columns["met_dst"] = np.bincount(after.owners, after.dst == dst, len(after)) > 0
     return pd.DataFrame(columns)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Unpack
 
+from linkcast.api.batches import Batches
 from linkcast.api.forecaster import Forecaster
 from linkcast.api.problem import Problem, ProblemOptions
 from linkcast.api.registry import DEFAULT_MODEL, Trained, model_type
@@ -37,7 +38,7 @@ def fit(
     problem = Problem.read(events, horizon, **options)
     problem.note_unused(kind)
     trained = Trained.of(problem.solve(kind, chosen))
-    batches = (problem.events.fingerprint(problem.nodes.hashes),)
+    batches = Batches().adding(problem.events.fingerprint(problem.nodes.hashes))
     until = problem.task.until
     return Forecaster(
         State(problem.schema, problem.history, trained, until, problem.grain, problem.answers_from, batches)

@@ -2,15 +2,15 @@
 
 import os
 from pathlib import Path
-from typing import Unpack
+from typing import Any, Unpack
 
 import pandas as pd
 
 from linkcast import store
-from linkcast.api.answering import ListRequest, in_sample_problem, score_pairs
+from linkcast.api.answering import ListRequest, events_of, in_sample_problem, score_pairs
 from linkcast.api.classifying import states
 from linkcast.api.embedding import embeddings
-from linkcast.api.explaining import explanation
+from linkcast.api.explaining import explained
 from linkcast.api.inputs import ColumnOptions, FeatureTables, NodeList, SideOptions, TimeOptions, as_table
 from linkcast.api.state import State
 from linkcast.api.summaries import Summary, describe_events
@@ -18,8 +18,10 @@ from linkcast.api.updating import Update, updated
 from linkcast.data.clock import Duration, Time
 from linkcast.data.reading import EventLog, ReadOptions
 from linkcast.data.sources.opening import Source, is_location
+from linkcast.data.tables import Table
 from linkcast.errors import InputError
 from linkcast.progress import logger
+from linkcast.report.notebook import Result
 
 Folder = str | os.PathLike[str]
 
@@ -52,6 +54,19 @@ class Forecaster:
             exclude, candidates: Destinations to leave out, and to choose among.
             in_sample: Allow a time inside the training period.
         """
+        return Result(self.top_columns(k, nodes, at, new_only, exclude, candidates, in_sample))
+
+    def top_columns(
+        self,
+        k: int | str,
+        nodes: NodeList | None,
+        at: Time | None,
+        new_only: bool,
+        exclude: NodeList | None,
+        candidates: NodeList | None,
+        in_sample: bool,
+    ) -> dict[str, Any]:
+        """`predict` without the data frame, which takes longer to make than a short list does."""
         state, time = self._state, self._time(at, in_sample)
         request = ListRequest.read(state.schema, state.history, time, k, nodes, new_only, exclude, candidates)
         return request.answer(state.trained.model)
@@ -87,7 +102,11 @@ class Forecaster:
         self, src: str | int, dst: str | int | None = None, *, at: Time | None = None, in_sample: bool = False
     ) -> pd.DataFrame:
         """The evidence behind a source's forecast. The columns depend on the model."""
-        return explanation(self._state, src, dst, self._time(at, in_sample))
+        return explained(self._state, src, dst, self._time(at, in_sample))
+
+    def history(self, node: str | int, *, side: str = "src", limit: int = 1000) -> pd.DataFrame:
+        """A node's latest events, oldest first: `src, dst, time, sent`. With two id spaces, `side` is src or dst."""
+        return events_of(self._state, node, side, limit)
 
     def _time(self, at: Time | None, in_sample: bool) -> int:
         state = self._state
@@ -106,6 +125,7 @@ class Forecaster:
         node_features: FeatureTables = None,
         overlap: str | None = None,
         allow_gap: bool = False,
+        key: str | None = None,
         **options: Unpack[SideOptions],
     ) -> Update:
         """Add events, late ones too, and nodes. The weights stay as they are.
@@ -113,10 +133,14 @@ class Forecaster:
         Args:
             overlap: "skip" or "keep", for rows that equal events which the model holds.
             allow_gap: Accept a few events that come years after all others.
+            key: A name for this batch. A batch with a name that was used before is not added again.
         """
-        given, is_file = ReadOptions.of(options), is_location(events) or isinstance(events, list | tuple | EventLog)
+        given, is_file = (
+            ReadOptions.of(options),
+            is_location(events) or isinstance(events, list | tuple | EventLog | Table),
+        )
         table = None if events is None else as_table(events, given)
-        self._state, report = updated(self._state, table, given, overlap, node_features, is_file, allow_gap)
+        self._state, report = updated(self._state, table, given, overlap, node_features, is_file, allow_gap, key)
         return report
 
     def save(self, folder: Folder) -> None:
@@ -137,33 +161,23 @@ class Forecaster:
             "undirected": history.undirected,
             "node_features": history.features.names,
             "segments": len(history.segments),
-        } | describe_events(state.schema, [segment.events for segment in history.segments], len(history.nodes))
+            "forgotten_since_fit": state.forgotten,
+        } | describe_events(
+            state.schema, [segment.events for segment in history.segments], len(history.nodes) - state.forgotten
+        )
 
     def __repr__(self) -> str:
         history = self._state.history
         return f"<Forecaster: {self._state.trained.name}, {len(history):,} events, {len(history.nodes):,} nodes>"
 
 
-def load(folder: Folder) -> Forecaster:
-    """Open a model folder. Its arrays are mapped into memory, not copied."""
-    contents = store.read(Path(folder))
+def load(folder: Folder, *, verify: bool = False) -> Forecaster:
+    """Open a model folder. Its arrays are mapped into memory, not copied.
+
+    Args:
+        verify: Check every checksum, not only those of files that have been touched since they were written.
+    """
+    contents = store.read(Path(folder), verify=verify)
     forecaster = Forecaster(State.from_stored(contents))
     forecaster._revisions[Path(folder).resolve()] = contents.revision
     return forecaster
-
-
-def update(
-    folder: Folder,
-    events: Source | EventLog | None = None,
-    *,
-    node_features: FeatureTables = None,
-    overlap: str | None = None,
-    allow_gap: bool = False,
-    **options: Unpack[SideOptions],
-) -> Update:
-    """Load, update and save a model folder in one step, during which other writers wait."""
-    with store.locked(Path(folder)):
-        forecaster = load(folder)
-        report = forecaster.update(events, node_features=node_features, overlap=overlap, allow_gap=allow_gap, **options)
-        forecaster.save(folder)
-    return report

@@ -8,11 +8,12 @@ from pathlib import Path
 from typing import TypedDict, Unpack
 
 import pandas as pd
+import pyarrow as pa
 
 from linkcast.arrays import Ints
 from linkcast.data.columns import ColumnChoice
 from linkcast.data.node_tables import NodeFeatures, read_node_features, read_node_rows
-from linkcast.data.nodes import Nodes
+from linkcast.data.nodes import SOURCE, Nodes
 from linkcast.data.reading import EventLog, ReadOptions, Schema, read_log
 from linkcast.data.rows import with_whole_rows
 from linkcast.data.sources.objects import is_table
@@ -90,6 +91,9 @@ def as_table(events: Source | EventLog, options: ReadOptions) -> Table:
 
 def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int | None) -> tuple[Nodes, Ints]:
     """The distinct nodes of a list, in its order."""
+    if isinstance(listed, list) and all(type(one) in (str, int) and one != "" for one in listed):  # The quick way
+        ids = pa.array(dict.fromkeys(map(str, listed)), pa.large_string())
+        return nodes.including(ids, side or SOURCE)
     nodes, numbers, _ = read_node_rows(node_table(listed), schema, nodes, side)
     return nodes, pd.unique(numbers)
 
@@ -99,7 +103,7 @@ def node_table(listed: NodeList) -> Table:
         isinstance(listed, str) and listed != "-" and not Path(listed).suffix and not Path(listed).exists()
     ):
         raise InputError(f"{listed} is not a file. Give a file, a data frame or a list of ids, such as [{listed!r}].")
-    if not (is_location(listed) or is_table(listed)):
+    if not (is_location(listed) or is_table(listed) or isinstance(listed, Table)):
         ids = (
             listed.to_pylist()
             if hasattr(listed, "to_pylist")

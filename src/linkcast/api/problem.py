@@ -21,6 +21,7 @@ from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, NEXT_EVENT, WINDOW
 from linkcast.progress import counted, logger
 from linkcast.splits import busy_windows
 
+DEVICES = ("cpu", "cuda", "auto")
 MOST_WINDOWS = 10_000_000
 
 
@@ -62,7 +63,7 @@ class Problem:
         device: str = "cpu",
         **options: Unpack[LogOptions],
     ) -> "Problem":
-        require_choice("device", device, ("cpu", "cuda", "auto"))
+        require_choice("device", device, DEVICES)
         seed = whole_number("--seed", seed, 0, 2**32 - 1)
         log = as_log(source, options, bool(undirected))
         if undirected is None and log.is_undirected:
@@ -145,12 +146,15 @@ class Problem:
             f"{self.name} has too little history {purpose}: it runs from {start} to {end}. {fix}"
         )
 
-    def solve(self, kind: type[Model], settings: Any) -> Model:
+    def require_enough_for(self, kind: type[Model]) -> None:
         if self.task.horizon:
             kind.require(WINDOW, "Leave out --horizon.")
         else:
             kind.require(NEXT_EVENT, "Give --horizon, the length of the window to forecast.")
         if not self.is_long_enough():
             raise self.too_short("to learn from")
+
+    def solve(self, kind: type[Model], settings: Any) -> Model:
+        self.require_enough_for(kind)
         learns_states = CLASSIFY in kind.abilities and (self.events.labels >= 0).any()
         return kind.fit(self.history, self.task if learns_states else replace(self.task, classes=0), settings)

@@ -3,12 +3,16 @@
 from dataclasses import asdict, dataclass, replace
 from typing import Any
 
+import numpy as np
+
+from linkcast.api.batches import Batches
 from linkcast.api.registry import Trained
 from linkcast.data.clock import Clock
 from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.data.reading import Schema
+from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import MERGE_RATIO, History
 from linkcast.graph.segment import INDEX_VERSION, Segment
 from linkcast.models.contract import Task
@@ -23,9 +27,15 @@ class State:
     until: int  # The default time of a question
     grain: int
     answers_from: int
-    batches: tuple[str, ...]  # Fingerprints of the batches of events that have been added
+    batches: Batches
     node_parts: tuple[Part, ...] = ()  # The first nodes, as stored so far
     feature_part: Part | None = None
+    forgotten: int = 0  # Nodes removed since the weights were trained
+
+    def warm_up(self) -> None:
+        """Bring the model to life, and fill what it keeps for each history."""
+        source = self.history.segments[-1].events.src[-1:].astype(np.int64)
+        self.trained.model.top(self.history, source, self.until, 10, Allowed.of(self.history))
 
     def with_parts(self) -> "State":
         """This state with every node and feature in a part. New nodes make a new part, merged as segments are."""
@@ -52,7 +62,8 @@ class State:
             "until": self.until,
             "grain": self.grain,
             "answers_from": self.answers_from,
-            "batches": list(self.batches),
+            "batches": [part.name for part in self.batches.parts],
+            "forgotten": self.forgotten,
             "undirected": history.undirected,
             "half_lives": list(history.half_lives),
             "index_version": INDEX_VERSION,
@@ -64,10 +75,11 @@ class State:
                 "categories": history.features.category_names,
             },
         }
-        return description, [trained.weights, features, *self.node_parts, *segments]
+        return description, [trained.weights, features, *self.node_parts, *self.batches.parts, *segments]
 
     @classmethod
-    def from_stored(cls, contents: Contents) -> "State":
+    def from_stored(cls, contents: Contents, earlier: "State | None" = None) -> "State":
+        """If an `earlier` state has the same weights, its model is kept."""
         stored, parts = contents.description, contents.parts
         schema = Schema(**stored["schema"] | {"clock": Clock(**stored["schema"]["clock"])})
         node_parts, feature_part = tuple(parts[name] for name in stored["nodes"]), parts[stored["features"]["part"]]
@@ -83,5 +95,10 @@ class State:
             for name in stored["segments"]:
                 history = history.adding(Events.from_arrays(parts[name].arrays))
         trained = Trained(stored["model"], Task(**stored["task"]), stored["settings"], parts[stored["weights"]])
-        until, grain, answers_from, batches = (stored[name] for name in ("until", "grain", "answers_from", "batches"))
-        return cls(schema, history, trained, until, grain, answers_from, tuple(batches), node_parts, feature_part)
+        if earlier and earlier.trained.weights is trained.weights:
+            trained = earlier.trained
+        until, grain, answers_from = (stored[name] for name in ("until", "grain", "answers_from"))
+        batches = Batches(tuple(parts[name] for name in stored["batches"]))
+        return cls(
+            schema, history, trained, until, grain, answers_from, batches, node_parts, feature_part, stored["forgotten"]
+        )

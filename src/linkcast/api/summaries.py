@@ -22,7 +22,7 @@ def info(source: Source | EventLog, **options: Unpack[LogOptions]) -> Summary:
     if isinstance(folder, str | os.PathLike) and Path(folder).is_dir():
         from linkcast.api.forecaster import load  # Numba is slow to import, and a log does not need it.
 
-        return {"name": str(folder)} | load(folder).info()
+        return {"name": str(folder)} | load(folder, verify=True).info()
     log = as_log(source, options)
     return describe_log(log) | describe_habits(log.schema.clock, log.events, log.nodes.hashes)
 
@@ -74,6 +74,9 @@ def summary_lines(summary: Summary) -> list[str]:
         "edge features": some_of(summary["edge_features"]) or None,
         "label": summary["label"],
         "where": summary["where"],
+        "needs a refit": f"the weights still reflect {counted(gone, 'forgotten node')}"
+        if (gone := summary.get("forgotten_since_fit"))
+        else None,
     }
     if "repeated_pairs" in summary:
         lines |= {

@@ -12,7 +12,7 @@ from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.data.reading import OVERLAP_QUESTION, EventLog, ReadOptions, read_more
 from linkcast.data.strays import refuse_strays
 from linkcast.data.tables import Table
-from linkcast.errors import InputError, require_choice
+from linkcast.errors import ConflictError, InputError, require_choice
 from linkcast.graph.history import History
 from linkcast.graph.lookups import NEVER
 from linkcast.progress import counted
@@ -44,6 +44,7 @@ def updated(
     features: FeatureTables,
     is_file: bool,
     allow_gap: bool,
+    key: str | None,
 ) -> tuple[State, Update]:
     if overlap is not None:
         require_choice("overlap", overlap, ("skip", "keep"))
@@ -53,7 +54,7 @@ def updated(
         if not allow_gap:
             refuse_strays(log, "give --allow-gap.", (len(state.history), state.history.start, state.history.end))
         # A data frame has no identity beyond its rows, so "keep" can only mean that they are real repeats.
-        state, report = _with_events(state, log, overlap, only_once=is_file or overlap != "keep")
+        state, report = _with_events(state, log, overlap, key, only_once=is_file or overlap != "keep")
 
     history = state.history
     nodes, held = add_features(features, state.schema, history.nodes, history.features, may_add_columns=False)
@@ -62,18 +63,24 @@ def updated(
     return state, replace(report, nodes=len(nodes) - known_nodes)
 
 
-def _with_events(state: State, log: EventLog, overlap: str | None, only_once: bool) -> tuple[State, Update]:
+def _with_events(
+    state: State, log: EventLog, overlap: str | None, key: str | None, only_once: bool
+) -> tuple[State, Update]:
     history = state.history.with_nodes(log.nodes)
     if state.schema.bipartite is None:
         _refuse_mixed_sides(history, log)
     events = log.events.in_order(log.nodes.hashes, history.undirected)
     fingerprint = events.fingerprint(log.nodes.hashes)
-    if only_once and fingerprint in state.batches:
+    earlier = state.batches.events_under(key) if key else None
+    if earlier not in (None, fingerprint):
+        raise ConflictError(f"The key {key!r} was used for other events. Give each batch a key of its own.")
+    # Under a new key, the same events may be real repeats.
+    if earlier or (only_once and not (key and overlap == "keep") and state.batches.has_events(fingerprint)):
         return state, Update(0, 0, skipped=len(events), already_added=True)
 
     held = _already_held(history, events)
     if overlap is None and held.any():
-        raise InputError(
+        raise ConflictError(
             f"{log.name}: {held.sum():,} of {len(held):,} rows equal events that the model holds. Give --overlap skip "
             "if the file repeats an earlier export, or --overlap keep if they really happened again."
         )
@@ -81,7 +88,7 @@ def _with_events(state: State, log: EventLog, overlap: str | None, only_once: bo
     report = Update(len(added), 0, int((added.time < history.end).sum()), len(events) - len(added))
     grain = min(state.grain, log.schema.clock.grain(events.time, None))
     until = max(state.until, int(events.time[-1]) + grain)
-    batches = tuple(dict.fromkeys((*state.batches, fingerprint)))
+    batches = state.batches.adding(fingerprint, key)
     return replace(
         state, schema=log.schema, history=history.adding(added), until=until, grain=grain, batches=batches
     ), report

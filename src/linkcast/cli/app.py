@@ -26,6 +26,7 @@ from linkcast.cli.options import (
     Times,
     TopLists,
     Training,
+    Tuning,
     text,
     with_options,
 )
@@ -51,7 +52,7 @@ def root(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Features, OneModel, TopLists)
+@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features, OneModel, TopLists)
 def forecast(
     events: EventsArgument,
     output: Output = None,
@@ -68,7 +69,7 @@ def forecast(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Features, OneModel)
+@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features, OneModel)
 def fit(
     events: EventsArgument,
     folder: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
@@ -167,16 +168,52 @@ def update(
     events: Annotated[list[Path] | None, Argument(metavar="[EVENTS]...", help="New or late events.")] = None,
     overlap: Annotated[str | None, text("--overlap", "skip|keep", "For rows that equal stored events.")] = None,
     allow_gap: Annotated[bool, Option("--allow-gap", help="Accept a few events years after all others.")] = False,
+    key: Annotated[str | None, text("--key", "NAME", "A name for this batch, under which it is added once.")] = None,
     **options: Any,
 ) -> None:
     """Add events and nodes to a model, without training."""
     if not (events or "node_features" in options):
         raise linkcast.InputError("Give a file of events, or --node-features.")
-    terminal.note(str(linkcast.update(folder, events or None, overlap=overlap, allow_gap=allow_gap, **options)))
+    terminal.note(
+        str(linkcast.update(folder, events or None, overlap=overlap, allow_gap=allow_gap, key=key, **options))
+    )
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Features)
+@with_options(Tuning)
+def refit(folder: ModelArgument, **options: Any) -> None:
+    """Train a model again on all its history, and swap it in."""
+    linkcast.refit(folder, **options)
+    terminal.note(f"Refitted the model {folder}.")
+
+
+@app.command()
+@with_options(Files)
+def forget(
+    folder: ModelArgument, nodes: Annotated[Path, text("--nodes", "FILE", "The nodes, in a column `node`.")]
+) -> None:
+    """Remove nodes and their events from a model."""
+    terminal.note(str(linkcast.forget(folder, nodes)))
+
+
+@app.command()
+def serve(
+    folder: ModelArgument,
+    port: Annotated[int, Option(min=0, max=65_535, metavar="N", help="0 takes any free one.")] = 8000,
+    host: Annotated[str, Option(metavar="ADDRESS", help="Any but loopback needs LINKCAST_TOKEN.")] = "127.0.0.1",
+) -> None:
+    """Answer over HTTP, and show a page to look nodes up."""
+    try:
+        from linkcast.server import running
+    except ModuleNotFoundError as error:
+        raise linkcast.InputError(
+            f"The service needs {error.name}. Install linkcast with its extra, as in: pip install '.[serve]'"
+        ) from None
+    running.serve(folder, host, port)
+
+
+@app.command()
+@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features)
 def evaluate(
     events: EventsArgument,
     output: Output = None,
@@ -192,6 +229,7 @@ def evaluate(
     ] = None,
     validation: Annotated[bool, Option("--validation", help="Measure on the part before the test part.")] = False,
     queries: Annotated[int | None, text("--queries", "N", "The most sources, or events, to rank.")] = None,
+    report: Annotated[Path | None, text("--report", "FILE.html", "Also write a page with charts.")] = None,
     **options: Any,
 ) -> None:
     """Backtest models beside the simple rules."""
@@ -200,7 +238,14 @@ def evaluate(
     if models:
         options["models"] = models
     figures = linkcast.evaluate(
-        events, k=k, split=split, negatives=negatives or (), validation=validation, queries=queries, **options
+        events,
+        k=k,
+        split=split,
+        negatives=negatives or (),
+        validation=validation,
+        queries=queries,
+        report=report,
+        **options,
     )
     results.deliver_figures(figures, output, as_json)
 

@@ -12,7 +12,7 @@ import linkcast
 
 Command = Callable[..., None]
 
-_NOT_TABLES = ("folder", "output")
+_NOT_TABLES = ("folder", "output", "report")
 
 EVENTS_HELP = "CSV, Parquet, JSON Lines or Excel files; - for standard input; or a public set such as jodie:wikipedia."
 EventsArgument = Annotated[list[Path], Argument(metavar="EVENTS...", help=EVENTS_HELP)]
@@ -83,6 +83,10 @@ class Training:
     ] = None
     label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to learn for `classify`.")] = None
     preset: Annotated[str | None, text("--preset", "NAME", "A named set of model settings.")] = None
+
+
+@dataclass
+class Tuning:
     settings: Annotated[list[str] | None, text("--set", "KEY=VALUE", "A model setting. Repeatable.")] = None
     seed: Annotated[int | None, text("--seed", "N", "Default: 0.")] = None
     device: Annotated[str | None, text("--device", "NAME", "For training: cpu (the default), cuda or auto.")] = None

@@ -17,6 +17,7 @@ from linkcast.arrays import Floats, Ints
 from linkcast.data.dates import parse_dates
 from linkcast.data.tables import Column, lone_value
 from linkcast.errors import InputError, require_choice
+from linkcast.progress import counted
 
 Time = str | int | float | datetime.date | np.datetime64
 Duration = str | int | float | datetime.timedelta | np.timedelta64
@@ -158,6 +159,17 @@ class Clock:
         whole = (unit for unit, size in NANOSECONDS.items() if unit != "w" and length % size == 0)
         unit = next(whole, "ns")
         return f"{float(length / NANOSECONDS[unit]):.15g}{unit}"
+
+    def tell_duration(self, ticks: int) -> str:
+        """Roughly, for a sentence: "9 days"; or "2.5" in a log whose times have no unit."""
+        length = ticks / 10**self.digits
+        if not self.unit:
+            return f"{length:,.0f}" if length >= 10 else f"{length:.2g}"
+        length *= NANOSECONDS[self.unit]
+        units = ("day", "hour", "minute", "second")
+        word = next((word for word in units if length >= 1.5 * NANOSECONDS[word[0]]), units[-1])
+        count = length / NANOSECONDS[word[0]]
+        return counted(round(count), word) if count >= 1 else f"{count:.2g} seconds"
 
     def describe(self) -> str:
         if self.kind == "date":

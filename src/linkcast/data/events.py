@@ -55,6 +55,6 @@ class Events:
             order[places] = order[places][np.lexsort(keys)]
         return events[order]
 
-    def fingerprint(self, hashes: Ints) -> str:
+    def fingerprint(self, hashes: Ints) -> bytes:
         """Equal for two ordered batches of the same meetings."""
-        return xxhash.xxh3_128_hexdigest(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)
+        return xxhash.xxh3_128_digest(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)

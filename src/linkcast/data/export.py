@@ -2,6 +2,7 @@
 
 import os
 import uuid
+from collections.abc import Callable, Collection
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,7 +15,7 @@ from linkcast.data.formulas import guard
 from linkcast.errors import InputError
 
 _MOST_SHEET_ROWS = 1_048_575
-_ID_COLUMNS = ("src", "dst", "node")
+ID_COLUMNS = ("src", "dst", "node")
 
 
 def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
@@ -43,7 +44,7 @@ def _write_json_lines(frame: pd.DataFrame, file: BinaryIO) -> None:
 def _write_sheet(frame: pd.DataFrame, file: BinaryIO) -> None:
     if len(frame) > _MOST_SHEET_ROWS:
         raise InputError(f"{len(frame):,} rows do not fit an Excel sheet. Write .csv or .parquet instead.")
-    frame = frame.astype({name: str for name in _ID_COLUMNS if name in frame})
+    frame = frame.astype({name: str for name in ID_COLUMNS if name in frame})
     frame = frame.assign(**{str(n): frame[n].dt.tz_localize(None) for n in frame.select_dtypes("datetimetz")})
     with pd.ExcelWriter(file, engine="xlsxwriter") as writer:
         sheet = writer.book.add_worksheet("linkcast")
@@ -54,10 +55,10 @@ def _write_sheet(frame: pd.DataFrame, file: BinaryIO) -> None:
 _WRITERS = {".csv": write_csv, ".parquet": _write_parquet, ".jsonl": _write_json_lines, ".xlsx": _write_sheet}
 
 
-def check_result_path(path: Path, inputs: list[Path]) -> None:
+def check_result_path(path: Path, inputs: list[Path], suffixes: Collection[str] = _WRITERS) -> None:
     """Refuse a path before the work that would fill it."""
-    if path.suffix.lower() not in _WRITERS:
-        raise InputError(f"Cannot write {path}: the name must end in {', '.join(_WRITERS)}.")
+    if path.suffix.lower() not in suffixes:
+        raise InputError(f"Cannot write {path}: the name must end in {', '.join(suffixes)}.")
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise InputError(f"Cannot write {path}: {'it is' if path.is_dir() else 'it is not in'} a writable folder.")
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs):
@@ -65,13 +66,17 @@ def check_result_path(path: Path, inputs: list[Path]) -> None:
 
 
 def write_result(frame: pd.DataFrame, path: Path) -> None:
+    write_whole(path, lambda file: _WRITERS[path.suffix.lower()](frame, file))
+
+
+def write_whole(path: Path, write: Callable[[BinaryIO], object]) -> None:
     target = path.resolve()
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:
         with partial.open("wb") as file:
             if target.exists():
                 partial.chmod(target.stat().st_mode)
-            _WRITERS[path.suffix.lower()](frame, file)
+            write(file)
         partial.replace(target)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None

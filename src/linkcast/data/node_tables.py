@@ -38,6 +38,12 @@ class NodeFeatures:
     def to_arrays(self) -> Arrays:
         return {"rows": self.rows, "numbers": self.numbers, "categories": self.categories, "offered": self.offered}
 
+    def renumbered(self, numbers: Ints) -> "NodeFeatures":
+        """With each node's new number, and without the nodes whose number is -1."""
+        kept = numbers[self.rows] >= 0
+        columns = self.numbers[kept], self.categories[kept], self.offered[kept]
+        return NodeFeatures(self.number_names, self.category_names, numbers[self.rows[kept]].astype(np.int32), *columns)
+
     def overlaid(self, newer: "NodeFeatures") -> "NodeFeatures":
         """These features with `newer` written over them, cell by cell."""
         number_names = list(dict.fromkeys(self.number_names + newer.number_names))

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from linkcast.arrays import Arrays, Ints
+from linkcast.arrays import Arrays, Bools, Ints
 
 SOURCE, DESTINATION = 0, 1
 
@@ -32,6 +32,12 @@ class Nodes:
 
     def find(self, distinct_ids: pa.Array, side: int) -> Ints:
         """The number of each id, or -1."""
+        if len(distinct_ids) == 1:  # As in most requests to the service. Comparing hashes is quicker than a table.
+            alike = np.flatnonzero(self.hashes == stable_hashes(distinct_ids)[0])
+            same = [
+                n for n in alike if self.ids[n] == distinct_ids[0] and (self.sides[n] == side or not self.two_spaces)
+            ]
+            return np.array([same[0] if same else -1], np.int32)
         # The ids asked for go into the hash table, as they are usually far fewer than the ids held.
         places = pc.index_in(self.ids, distinct_ids).fill_null(-1).to_numpy()
         found = np.flatnonzero((places >= 0) & ((self.sides == side) | (not self.two_spaces)))
@@ -52,6 +58,11 @@ class Nodes:
 
     def take(self, numbers: Ints) -> "Nodes":
         return Nodes(self.two_spaces, self.ids.take(numbers), self.sides[numbers], self.hashes[numbers])
+
+    def blanking(self, gone: Bools) -> "Nodes":
+        """These nodes with some ids erased. Their numbers stay taken, since weights may refer to later ones."""
+        ids = pc.if_else(gone, pa.scalar("", pa.large_string()), self.ids)
+        return Nodes(self.two_spaces, ids.take(np.arange(len(ids))), self.sides, np.where(gone, 0, self.hashes))
 
     def sorted_by_id(self, numbers: Ints) -> Ints:
         """Shorter ids first, so that 9 comes before 10."""

@@ -3,13 +3,20 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
-from linkcast.arrays import Bools, Ints
-from linkcast.metrics import Weighted, bootstrap
+from linkcast.arrays import Bools, Floats, Ints
+from linkcast.graph.history import History
+from linkcast.metrics import Weighted, bootstrap, mean_of
+from linkcast.models.contract import Model
+from linkcast.models.rules import Rule
 
 ALL, REPEATED, FIRST_TIME, KNOWN, NEW = "all", "repeated", "first-time", "known nodes", "new nodes"
 STATES = "states"
+LEAD = "lead"  # A model's main figure less that of the best rule, on the same cases
+PROBABILITY_BIN = "probability from"
+HISTORY_LENGTHS = {"no events": 0, "1 to 9 events": 1, "10 to 99 events": 10, "100 or more events": 100}
 
 
 class Figure(NamedTuple):
@@ -21,6 +28,10 @@ class Figure(NamedTuple):
     low: float
     high: float
     cases: int
+
+    @property
+    def is_detail(self) -> bool:
+        return self.subset in HISTORY_LENGTHS or self.subset.startswith(PROBABILITY_BIN)
 
 
 def figures_by_subset(
@@ -35,3 +46,20 @@ def figures_by_subset(
         if chosen.any():
             estimate = bootstrap(measure(*(column[chosen] for column in columns)), groups[chosen])
             yield Figure(*labels, subset, *estimate, int(chosen.sum()))
+
+
+def by_history_length(history: History, src: Ints, time: Ints) -> dict[str, Bools]:
+    events = history.sent(src, time).events + (0 if history.undirected else history.received(src, time).events)
+    bands = np.searchsorted(list(HISTORY_LENGTHS.values()), events, "right") - 1
+    return {name: bands == band for band, name in enumerate(HISTORY_LENGTHS)}
+
+
+def leads(
+    models: Sequence[Model], values: Sequence[Floats], negatives: str, subset: str, groups: Ints
+) -> Iterator[Figure]:
+    """Case by case, so that what makes a source hard for every model does not widen the interval."""
+    rules = [own for model, own in zip(models, values, strict=True) if isinstance(model, Rule)]
+    for model, own in zip(models, values, strict=True):
+        if rules and len(own) and not isinstance(model, Rule):
+            estimate = bootstrap(mean_of(own - max(rules, key=lambda rule: rule.sum())), groups)
+            yield Figure(model.name, LEAD, negatives, subset, *estimate, len(own))

@@ -4,11 +4,10 @@ from collections.abc import Callable, Iterator, Sequence
 
 import numpy as np
 
-from linkcast import metrics
 from linkcast.arrays import Ints, in_pieces
 from linkcast.data.events import Events
-from linkcast.evaluation.figures import Figure, figures_by_subset
-from linkcast.evaluation.next_events import places_among, subsets_of
+from linkcast.evaluation.figures import Figure
+from linkcast.evaluation.next_events import figures_of_places, places_among
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.models.contract import Model
@@ -27,7 +26,4 @@ def backtest_listed(
             rivals = Lists(some.src, some.time, np.cumsum([0, *map(len, listed)]), np.concatenate(listed))
             places.append([places_among(model, history, some, rivals) for model in models])
             advance(len(rows))
-    subsets, groups = subsets_of(history, test, models[0].task.until), history.nodes.hashes[test.src]
-    for model, place in zip(models, np.hstack(places), strict=True):
-        for metric, values in (("mrr", 1 / place), (f"hits@{k}", place <= k)):
-            yield from figures_by_subset((model.name, metric, kind), metrics.mean_of, [values], groups, subsets)
+    return figures_of_places(models, history, test, np.hstack(places), kind, k, new_only=False)

@@ -8,6 +8,7 @@ from linkcast.arrays import Bools, Ints
 from linkcast.data.events import Events
 from linkcast.graph.history import History
 from linkcast.graph.lookups import ALWAYS
+from linkcast.splits import first_meetings
 
 SAMPLED_NEGATIVES = ("random", "historical", "inductive")
 
@@ -35,8 +36,7 @@ def draw_negatives(
         )
 
     events = history.events(ALWAYS if kind == "historical" else trained_until)
-    firsts = events[history.met(events.src, events.dst, events.time).events == 0]
-    firsts = firsts[np.sort(np.unique((firsts.src.astype(np.int64) << 32) | firsts.dst, return_index=True)[1])]
+    firsts = first_meetings(events[history.met(events.src, events.dst, events.time).events == 0])
     choices = np.searchsorted(firsts.time, test.time)
 
     def draw(rows: Ints) -> tuple[Ints, Ints]:

@@ -8,7 +8,17 @@ import numpy as np
 from linkcast import metrics
 from linkcast.arrays import Bools, Floats, Ints, sample_in_order
 from linkcast.data.events import Events
-from linkcast.evaluation.figures import ALL, FIRST_TIME, KNOWN, NEW, REPEATED, Figure, figures_by_subset
+from linkcast.evaluation.figures import (
+    ALL,
+    FIRST_TIME,
+    KNOWN,
+    NEW,
+    REPEATED,
+    Figure,
+    by_history_length,
+    figures_by_subset,
+    leads,
+)
 from linkcast.evaluation.negatives import SAMPLED_NEGATIVES, destinations, draw_negatives
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -47,7 +57,7 @@ def backtest_next_events(
     if ALL in kinds:
         figures += _against_all(models, history, ranked, k, new_only)
     if sampled := [kind for kind in SAMPLED_NEGATIVES if kind in kinds]:
-        subsets, groups = subsets_of(history, scored, trained_until), history.nodes.hashes[scored.src]
+        subsets, groups = _subsets(history, scored, trained_until), history.nodes.hashes[scored.src]
         positives = [_scores(model, history, scored.src, scored.dst, scored.time) for model in models]
         with stage("Scoring sampled pairs", len(sampled) * len(models)) as advance:
             for kind in sampled:
@@ -71,7 +81,7 @@ def places_among(model: Model, history: History, events: Events, rivals: Lists) 
     return metrics.ranks(true, rivals, pair_scores(model, history, rivals).score)
 
 
-def subsets_of(history: History, test: Events, trained_until: int) -> dict[str, Bools]:
+def _subsets(history: History, test: Events, trained_until: int) -> dict[str, Bools]:
     repeated = history.met(test.src, test.dst, test.time).events > 0
     known = history.known(test.src, trained_until) & history.known(test.dst, trained_until)
     return {ALL: np.ones(len(test), bool), REPEATED: repeated, FIRST_TIME: ~repeated, KNOWN: known, NEW: ~known}
@@ -90,8 +100,18 @@ def _against_all(models: Sequence[Model], history: History, test: Events, k: int
             for number, model in enumerate(models):
                 places[number, start : start + at_once] = places_among(model, history, some, rivals)
             advance(len(some))
-    subsets, groups = subsets_of(history, test, models[0].task.until), history.nodes.hashes[test.src]
-    subsets = {FIRST_TIME: subsets[FIRST_TIME]} if new_only else subsets
+    yield from figures_of_places(models, history, test, places, ALL, k, new_only)
+
+
+def figures_of_places(
+    models: Sequence[Model], history: History, test: Events, places: Floats, negatives: str, k: int, new_only: bool
+) -> Iterator[Figure]:
+    """`places` has a row for each model."""
+    subsets, groups = _subsets(history, test, models[0].task.until), history.nodes.hashes[test.src]
+    subsets = (
+        {FIRST_TIME: subsets[FIRST_TIME]} if new_only else subsets | by_history_length(history, test.src, test.time)
+    )
     for model, place in zip(models, places, strict=True):
         for metric, values in (("mrr", 1 / place), (f"hits@{k}", place <= k)):
-            yield from figures_by_subset((model.name, metric, ALL), metrics.mean_of, [values], groups, subsets)
+            yield from figures_by_subset((model.name, metric, negatives), metrics.mean_of, [values], groups, subsets)
+    yield from leads(models, list(1 / places), negatives, FIRST_TIME if new_only else ALL, groups)

@@ -6,13 +6,14 @@ import numpy as np
 
 from linkcast.arrays import Bools, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
-from linkcast.graph.evidence import RETRIEVING, Evidence, Reach, gather, nominate_similar
+from linkcast.graph.evidence import gather, nominate_similar
 from linkcast.graph.history import History
 from linkcast.graph.kernels import kernel
 from linkcast.graph.lists import Lists, as_int64
 from linkcast.graph.lookups import ALWAYS, NEVER, Graph, span
 from linkcast.graph.segment import pair_key
 from linkcast.graph.vectors import Vectors
+from linkcast.graph.votes import RETRIEVING, Evidence, Reach
 
 ANY_PAIR, NEW_PAIRS, REPEATED_PAIRS = range(3)
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from linkcast.arrays import Arrays, Floats, Ints
-from linkcast.graph.history import History
+from linkcast.graph.history import History, Walks
 from linkcast.graph.kernels import inlined, kernel
 from linkcast.graph.lists import as_int64
 
@@ -49,6 +49,13 @@ class EdgeScale(NamedTuple):
             )
         standard = (sums / counts.clip(1) - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
         return np.where(counts > 0, standard.clip(-5, 5), 0).astype(np.float32)
+
+    def of_walks(self, history: History, nodes: Ints, walks: Walks) -> Floats:
+        """The same for each event of each node's walk."""
+        features, present = np.zeros((*walks.others.shape, len(self.mean)), np.float32), walks.others >= 0
+        ends = np.where(walks.sent, nodes[:, None], walks.others), np.where(walks.sent, walks.others, nodes[:, None])
+        features[present] = self.of_events(history, ends[0][present], ends[1][present], walks.times[present])
+        return features
 
 
 def _read_only(values: NDArray[Any]) -> NDArray[Any]:

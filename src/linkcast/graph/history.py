@@ -12,7 +12,7 @@ from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.graph.lists import Lists, as_int64
-from linkcast.graph.lookups import ALWAYS, NEVER, Graph, node_spans, pair_spans
+from linkcast.graph.lookups import ALWAYS, NEVER, NEWEST, OLDEST, Graph, Trail, node_spans, pair_spans, walks
 from linkcast.graph.segment import RECEIVED, SCALES, SENT, Segment
 
 MERGE_RATIO = 4  # Each segment is at least this many times the size of the next, so there are few of them.
@@ -22,6 +22,14 @@ class Spans(NamedTuple):
     events: Ints
     first: Ints  # NEVER where there are no events
     last: Ints  # ALWAYS where there are no events
+
+
+class Walks(NamedTuple):
+    """A row for each node, and a column for each of its events."""
+
+    others: Ints  # -1 where there are too few
+    times: Ints
+    sent: Bools
 
 
 def choose_half_lives(events: Events, horizon: int | None) -> tuple[float, ...]:
@@ -65,6 +73,27 @@ class History:
     def with_nodes(self, nodes: Nodes) -> "History":
         """This history with more nodes, which have no events."""
         return self if nodes is self.nodes else replace(self, nodes=nodes)
+
+    def forgetting(self, gone: Bools) -> "History":
+        """This history without some nodes' ids, features and events. Other nodes keep their numbers."""
+        events, features = self.events(), self.features.renumbered(np.where(gone, -1, np.arange(len(gone))))
+        emptied = replace(self, nodes=self.nodes.blanking(gone), features=features, segments=())
+        return emptied.adding(events[~(gone[events.src] | gone[events.dst])])
+
+    def without_blanks(self) -> tuple[Nodes, NodeFeatures, Events]:
+        """Everything in it, numbered without the gaps that `forgetting` left."""
+        is_kept = self.nodes.hashes != 0
+        numbers, events = np.where(is_kept, np.cumsum(is_kept) - 1, -1).astype(np.int32), self.events()
+        renumbered = replace(events, src=numbers[events.src], dst=numbers[events.dst])
+        return self.nodes.take(np.flatnonzero(is_kept)), self.features.renumbered(numbers), renumbered
+
+    def walk(self, nodes: Ints, roles: int, before: Ints | int, most: int, since: Ints | None = None) -> Walks:
+        """Each node's last events, latest first; or, from `since` on, its first."""
+        out = np.full((3, len(nodes), most), -1, np.int64)
+        start, end = (np.full(len(nodes), time, np.int64) for time in (ALWAYS if since is None else since, before))
+        step = NEWEST if since is None else OLDEST
+        walks(self.graph, as_int64(nodes), roles, start, end, step, Trail.allocate(self.graph, most), out)
+        return Walks(out[0], out[1], out[2] == SENT)
 
     def events(self, start: int = ALWAYS, end: int = NEVER) -> Events:
         return self._merge([segment.events.between(start, end) for segment in self.segments])

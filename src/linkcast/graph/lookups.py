@@ -168,3 +168,12 @@ def pair_spans(graph: Graph, src: Ints, dst: Ints, before: Ints, out: Ints) -> N
     for row in range(len(src)):
         key = pair_key(src[row], dst[row], graph.undirected)
         out[0, row], out[1, row], out[2, row] = span(graph.segments, key, before[row])
+
+
+@kernel
+def walks(graph: Graph, nodes: Ints, roles: int, since: Ints, before: Ints, step: int, trail: Trail, out: Ints) -> None:
+    """`out` is (other end, time or role; node; event), and is left as it is after a node's last event."""
+    for row in range(len(nodes)):
+        for event in range(walk(graph, nodes[row], roles, since[row], before[row], step, out.shape[2], trail)):
+            out[0, row, event], out[1, row, event] = trail.others[event], trail.times[event]
+            out[2, row, event] = trail.roles[event]

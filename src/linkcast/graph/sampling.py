@@ -6,11 +6,11 @@ import numpy as np
 
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
-from linkcast.graph.evidence import dot
 from linkcast.graph.history import History
 from linkcast.graph.kernels import helper, inlined, kernel, scatter
 from linkcast.graph.lists import as_int64
 from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, Graph, Trail, degree, walk
+from linkcast.graph.votes import dot
 
 STRATEGIES = ("recent", "frequent", "active", "two_hop", "similar")
 _RECENT, _FREQUENT, _ACTIVE, _TWO_HOP, _SIMILAR = range(len(STRATEGIES))

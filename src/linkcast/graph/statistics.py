@@ -4,18 +4,7 @@ import numpy as np
 
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.board import clear, enter, find
-from linkcast.graph.evidence import (
-    HABIT,
-    PEER_PARTNERS,
-    SHARED,
-    SIMILAR_SOURCES,
-    VOTE_COUNT,
-    VOTES,
-    Evidence,
-    Reach,
-    dot,
-    gather,
-)
+from linkcast.graph.evidence import gather
 from linkcast.graph.history import History
 from linkcast.graph.kernels import helper, inlined, kernel
 from linkcast.graph.lists import Lists, as_int64
@@ -31,6 +20,17 @@ from linkcast.graph.lookups import (
 )
 from linkcast.graph.segment import RECEIVED, SCALES, SENT, node_key, pair_key
 from linkcast.graph.vectors import Vectors
+from linkcast.graph.votes import (
+    HABIT,
+    PEER_PARTNERS,
+    SHARED,
+    SIMILAR_SOURCES,
+    VOTE_COUNT,
+    VOTES,
+    Evidence,
+    Reach,
+    dot,
+)
 
 _TIMELINE = (*(f"decayed_{scale}" for scale in range(SCALES)), "count", "since_last", "since_first")
 _RHYTHM = ("last_gap", "last_window", "window_before")
@@ -55,12 +55,20 @@ PAIR_STATISTICS = (
     *_named("share_of_best_vote", VOTES),
     *_named("destination_partners", ("habit", "shared", "peer_partners", "similar_sources", "repeat_share")),
     *_named("similarity", ("source", "source_partners", "destination_partners", "closest_destination_partner")),
+    *_named(
+        "rhythm",
+        ("source_events_since", "share_of_source", "share_of_destination", "occasions", "gap", "spread", "overdue"),
+    ),
+    *_named("demonstrations", ("best", "best_aligned", "mean", "mean_aligned")),
     "pair.is_loop",
 )
 _SHORT, _LONG = len(_TIMELINE), len(_TIMELINE) + len(_RHYTHM)
 _VOTES_AT = PAIR_STATISTICS.index(f"votes.{VOTES[0]}")
 _PARTNERS_AT = PAIR_STATISTICS.index("destination_partners.habit")
 _SIMILARITY_AT = PAIR_STATISTICS.index("similarity.source")
+_RHYTHM_AT = PAIR_STATISTICS.index("rhythm.source_events_since")
+_LIKENESS_AT = PAIR_STATISTICS.index("demonstrations.best")
+RHYTHM_GAPS = 8  # Between a pair's latest occasions
 _NO_RHYTHM = -1
 _RESOLUTION = 50.0  # The logarithm tells values apart down to about one over this.
 
@@ -132,6 +140,36 @@ def _source(graph: Graph, vectors: Vectors, reach: Reach, src: int, time: int, e
 
 
 @helper
+def _rhythm(graph: Graph, src: int, dst: int, time: int, out: Floats) -> None:
+    """How regularly a pair meets, by the clock and by its two ends' other events."""
+    segments, key = graph.segments, pair_key(src, dst, graph.undirected)
+    count, first, last = span(segments, key, time)
+    sent, chosen = node_key(src, SENT), node_key(dst, SENT if graph.undirected else RECEIVED)
+    events = span(segments, sent, time)[0]
+    out[0] = events - span(segments, sent, last + 1)[0]
+    out[1] = _RESOLUTION * count / (1 + events - span(segments, sent, first)[0])
+    out[2] = _RESOLUTION * count / (1 + span(segments, chosen, time)[0])
+    gaps, earliest, total, squares = 0, last, 0.0, 0.0
+    while gaps < RHYTHM_GAPS and earliest > first:
+        previous = span(segments, key, earliest)[2]
+        size = np.log1p(16 * graph.rates[0] * (earliest - previous))
+        gaps, earliest, total, squares = gaps + 1, previous, total + size, squares + size * size
+    out[3] = gaps + 1
+    if gaps:
+        out[4], out[5] = np.expm1(total / gaps), np.expm1(np.sqrt(max(squares / gaps - (total / gaps) ** 2, 0.0)))
+        out[6] = 4 * gaps * ((time - last) / (last - earliest))
+
+
+@helper
+def _likeness(evidence: Evidence, out: Floats) -> None:
+    count, likeness = evidence.used.size[0], evidence.used.likeness
+    for row in range(count):
+        for kind in range(2):
+            out[kind] = max(out[kind], 8 * likeness[row, kind])
+            out[2 + kind] += 8 * likeness[row, kind] / count
+
+
+@helper
 def _destination_partners(
     graph: Graph, vectors: Vectors, reach: Reach, src: int, dst: int, time: int, evidence: Evidence, out: Floats
 ) -> None:
@@ -184,9 +222,14 @@ def _describe(
         _source(graph, vectors, reach, src, time, evidence, source_rows[query])
         if starts[query] < starts[query + 1]:
             gather(graph, vectors, reach, src, time, evidence)
+            _likeness(evidence, pair_rows[starts[query], _LIKENESS_AT:])
         for row in range(starts[query], starts[query + 1]):
             dst, out = destinations[row], pair_rows[row]
             _timeline(segments, rates, pair_key(src, dst, graph.undirected), time, reach.horizon, out, 0)
+            if out[SCALES]:
+                _rhythm(graph, src, dst, time, out[_RHYTHM_AT:])
+            for column in range(_LIKENESS_AT, _LIKENESS_AT + 4):
+                out[column] = pair_rows[starts[query], column]
             chosen = node_key(dst, SENT if graph.undirected else RECEIVED)
             _timeline(segments, rates, chosen, time, reach.horizon, out, _LONG + _SHORT)
             if not graph.undirected:

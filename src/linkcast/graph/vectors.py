@@ -66,6 +66,11 @@ class Embedder:
     def from_arrays(cls, arrays: Arrays) -> "Embedder":
         return cls(*(arrays[f"features.{field.name}"] for field in fields(cls)))
 
+    @property
+    def width(self) -> int:
+        numbers = self.projection.shape[1] + 1 if self.mean.size else 0
+        return int(numbers + _CATEGORY_DIMENSIONS * bool(self.category_weights.size))
+
     def vectors(self, history: History) -> Vectors:
         embedded = self._embed(history.features)
         values = np.zeros((len(history.nodes), embedded.shape[1]), np.float32)

@@ -10,11 +10,12 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Bools, Floats, Ints
+from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.errors import InputError, require_choice
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
+from linkcast.models.explanations import Explanation
 
 WINDOW, NEXT_EVENT = "forecast a window", "forecast the next event"
 CLASSIFY, EMBED, EXPLAIN = "classify nodes", "embed nodes", "explain its forecasts"
@@ -97,28 +98,6 @@ class Ranking(NamedTuple):
         return cls(Lists.joined([part.lists for part in parts]), Scores.joined([part.scores for part in parts]))
 
 
-class Demonstrations(NamedTuple):
-    """Past moments like a query's, most similar first: whose and when, their latest partners, and what came next."""
-
-    before: Lists
-    is_received: Bools  # For each of those partners, whether it was the one who wrote
-    after: Lists
-    similarity: Floats
-
-
-class Attention(NamedTuple):
-    """The tokens of a source's sequence, and how much it attends to each."""
-
-    kinds: list[str]
-    nodes: Ints  # -1 for a token that is not one node
-    times: Ints  # Of the latest event that leads to a sampled node
-    counts: Ints  # Of such events, or of a super-node's members
-    strategies: list[str]  # The one that did most to draw the node
-    attention: Floats
-    holds_dst: Bools
-    bandit: dict[str, float]
-
-
 class Model(ABC):
     """An answer for (source, time) depends on the weights and on events before that time, and on nothing else."""
 
@@ -159,7 +138,7 @@ class Model(ABC):
         """A vector for each node at its time. Only for models with the ability EMBED."""
         raise NotImplementedError
 
-    def explain(self, history: History, src: int, dst: int | None, time: int) -> Demonstrations | Attention:
+    def explain(self, history: History, src: int, dst: int | None, time: int) -> Explanation:
         """Only for models with the ability EXPLAIN."""
         raise NotImplementedError
 

@@ -7,11 +7,11 @@ import numpy as np
 
 from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.graph.candidates import Allowed, retrieve
-from linkcast.graph.evidence import Reach
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS
 from linkcast.graph.vectors import Vectors
+from linkcast.graph.votes import Reach
 from linkcast.models.contract import Scores, Settings, Task
 from linkcast.models.shortlists import Shortlisting
 from linkcast.splits import busy_windows, known_sources

@@ -41,6 +41,15 @@ class Labelled:
         """Added to logits learnt from `batches`, these give the true chances. A class never seen gets almost none."""
         return np.where(self.totals > 0, np.log(self.totals.clip(1)) / 2, -20.0)
 
+    def matching_offsets(self, logits: Floats) -> Floats:
+        """Added to the logits of these examples, these make each class's mean chance equal its true share."""
+        weights = (self.totals / np.bincount(self.labels, minlength=len(self.totals)).clip(1))[self.labels]
+        offsets = self.offsets
+        for _ in range(20):
+            expected = weights @ chances_of(logits + offsets)
+            offsets = offsets + np.where(self.totals > 0, np.log(self.totals.clip(1) / expected.clip(1e-300)), 0)
+        return offsets
+
     def steps(self, batch: int, passes: float) -> int:
         """The number of batches in which an example of the second commonest class is seen `passes` times."""
         sizes = np.bincount(self.labels, minlength=len(self.totals))

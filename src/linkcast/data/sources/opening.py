@@ -43,6 +43,8 @@ def is_location(source: object) -> bool:
 
 def open_table(source: Source, needs_header: bool = False) -> Table:
     """`needs_header` is for tables of nodes, which may have one column and any values."""
+    if isinstance(source, Table):
+        return source
     is_list = (
         isinstance(source, list | tuple) and len(source) and all(isinstance(one, str | os.PathLike) for one in source)
     )

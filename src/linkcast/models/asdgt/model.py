@@ -12,11 +12,11 @@ from torch import Tensor, nn
 from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.graph.candidates import Allowed, retrieve
 from linkcast.graph.edge_features import EdgeScale
-from linkcast.graph.evidence import reach_for
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.sampling import STRATEGIES
 from linkcast.graph.vectors import Embedder, Vectors
+from linkcast.graph.votes import reach_for
 from linkcast.models import calibration
 from linkcast.models.asdgt.bandit import AdaptiveSampler
 from linkcast.models.asdgt.checkpoints import Checkpoints
@@ -33,10 +33,10 @@ from linkcast.models.contract import (
     EXPLAIN,
     NEXT_EVENT,
     WINDOW,
-    Attention,
     Scores,
     Task,
 )
+from linkcast.models.explanations import Attention
 from linkcast.models.ranking import top_lists
 from linkcast.models.shortlists import Shortlisting
 from linkcast.models.states import chances_of

@@ -7,8 +7,8 @@ import numpy as np
 
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.edge_features import EdgeScale
-from linkcast.graph.history import History
-from linkcast.graph.lookups import ALWAYS
+from linkcast.graph.history import History, Walks
+from linkcast.graph.lookups import ALWAYS, BOTH
 from linkcast.graph.sampling import METHODS, Policy, Sample, sample
 from linkcast.graph.segment import SENT
 from linkcast.models.asdgt.checkpoints import Checkpoints, node_inputs
@@ -22,7 +22,6 @@ GROUPS = _AGES + 3  # With group 0 for padding, one for the centre and one for t
 CENTRE_GROUP, OTHER_GROUP = _AGES + 1, _AGES + 2
 _FREQUENCIES = np.pi * np.array([1, 2, 4, 8], np.float32)
 TIME_CODE = 2 * len(_FREQUENCIES) + 1
-_LATEST_EVENT = Policy(METHODS.index("recent"), 1, 1, np.zeros(0), 0.0)
 
 
 class Sequences(NamedTuple):
@@ -99,11 +98,10 @@ class Reader:
         """The centre has those of its own latest event."""
         features = np.zeros((len(centres), tokens, len(self.edges.mean)), np.float32)
         if features.size:
-            latest = sample(self.history, self.vectors, _LATEST_EVENT, centres, anchors, 0)
-            nodes, via, times, roles = (np.hstack(both) for both in zip(latest[:4], drawn[:4], strict=True))
-            present, sent = nodes >= 0, roles == SENT
-            ends = np.where(sent, via, nodes)[present], np.where(sent, nodes, via)[present]
-            features[:, : nodes.shape[1]][present] = self.edges.of_events(self.history, *ends, times[present])
+            features[:, :1] = self.edges.of_walks(self.history, centres, self.history.walk(centres, BOTH, anchors, 1))
+            walks = Walks(drawn.nodes.reshape(-1, 1), drawn.times.reshape(-1, 1), drawn.roles.reshape(-1, 1) == SENT)
+            found = self.edges.of_walks(self.history, drawn.via.ravel(), walks)
+            features[:, 1 : 1 + drawn.nodes.shape[1]] = found.reshape(*drawn.nodes.shape, -1)
         return features
 
 

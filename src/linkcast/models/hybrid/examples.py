@@ -2,29 +2,34 @@
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from linkcast.arrays import Floats, Ints, runs_of
+from linkcast.arrays import Bools, Floats, Ints, in_pieces, runs_of, sample_in_order
 from linkcast.data.nodes import DESTINATION
 from linkcast.graph.candidates import Allowed, retrieve
-from linkcast.graph.evidence import reach_for
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
-from linkcast.graph.vectors import Embedder, Vectors
+from linkcast.graph.vectors import Vectors
+from linkcast.graph.votes import reach_for
 from linkcast.models.contract import Task
+from linkcast.models.hybrid.inputs import Inputs
 from linkcast.models.hybrid.settings import HybridSettings
+from linkcast.models.states import Labelled
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
-from linkcast.splits import busy_windows, known_sources, past_outcomes
+from linkcast.splits import LATEST_EVENTS, busy_windows, first_meetings, known_sources, past_outcomes
 
 _WINDOW_SLOTS, _EVENT_SLOTS = 64, 28  # Destinations in one example
 _EVENT_CANDIDATES = 48
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
 _ACTIVITY_EXAMPLES = 200_000
+_IDLE_EXAMPLES = 20_000
+_STATE_EXAMPLES = 60_000
+_MOMENTS_AT_ONCE = 1024
 
 
 @dataclass(frozen=True)
@@ -43,14 +48,14 @@ class Examples:
 
 
 def pair_examples(
-    history: History, embedder: Embedder, task: Task, settings: HybridSettings, rng: np.random.Generator
+    history: History, inputs: Inputs, task: Task, settings: HybridSettings, rng: np.random.Generator
 ) -> Examples:
     slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
     budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
     outcomes = past_outcomes(history, task.until, task.horizon, settings.windows, int(budget / slots), rng)
     nodes, [unseen] = history.nodes.including(pa.array([""], pa.large_string()), DESTINATION)  # No user's id is empty.
     history = history.with_nodes(nodes)
-    vectors, reach, allowed = embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
+    vectors, reach, allowed = inputs.embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
     pool, pool_since = history.in_order_of(history.suggestible_since)
     width = settings.candidates if task.horizon else _EVENT_CANDIDATES
 
@@ -58,8 +63,8 @@ def pair_examples(
     examples = Examples(
         outcomes.src,
         outcomes.time,
-        np.empty((count, len(SOURCE_STATISTICS)), np.float32),
-        np.zeros((count, slots, len(PAIR_STATISTICS)), np.float16),
+        np.empty((count, inputs.source_width), np.float32),
+        np.zeros((count, slots, len(inputs.pair_names)), np.float16),
         *np.zeros((2, count, slots), np.float32),
     )
 
@@ -71,7 +76,9 @@ def pair_examples(
         dst, examples.met[rows], examples.missed[rows] = _fill_slots(
             met, rivals, pool, pool_sizes, unseen, slots, own_rng
         )
-        examples.sources[rows], pairs = describe(history, vectors, reach, Lists.from_matrix(met.src, met.time, dst))
+        examples.sources[rows], pairs = inputs.of_lists(
+            history, vectors, reach, Lists.from_matrix(met.src, met.time, dst)
+        )
         examples.pairs[rows[0] : rows[-1] + 1][dst >= 0] = pairs
         return len(rows)
 
@@ -86,7 +93,7 @@ def pair_examples(
 
 
 def activity_examples(
-    history: History, vectors: Vectors, task: Task, settings: HybridSettings, rng: np.random.Generator
+    history: History, inputs: Inputs, vectors: Vectors, task: Task, settings: HybridSettings, rng: np.random.Generator
 ) -> tuple[Lists, Floats, Floats]:
     """Known sources at the start of past windows, idle ones too: their statistics, and whether they did anything."""
     assert task.horizon
@@ -94,8 +101,49 @@ def activity_examples(
     starts = sorted({*starts, *range(task.until - task.horizon, starts[0], -task.horizon)[: settings.windows]})
     sources = [known_sources(history, start, _ACTIVITY_EXAMPLES // len(starts), rng) for start in starts]
     asked = Lists.empty(np.concatenate(sources), np.repeat(starts, [len(some) for some in sources]))
-    statistics, _ = describe(history, vectors, reach_for(task.horizon), asked)
+    statistics, _ = inputs.of_lists(history, vectors, reach_for(task.horizon), asked)
     return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
+
+
+class IdlePairs(NamedTuple):
+    """For some examples, any one pair that had met before their time."""
+
+    examples: Ints
+    sources: Floats
+    pairs: Floats
+    is_idle: Bools  # False where it meets at that very time
+
+
+def idle_pairs(
+    history: History, inputs: Inputs, vectors: Vectors, examples: Examples, rng: np.random.Generator
+) -> IdlePairs:
+    rows = sample_in_order(len(examples.time), _IDLE_EXAMPLES, rng)
+    firsts, times = first_meetings(history.events()[-LATEST_EVENTS:]), examples.time[rows]
+    drawn = firsts[rng.integers(np.searchsorted(firsts.time, times).clip(1))]
+    turn = history.undirected & (rng.random(len(rows)) < 0.5)
+    lists = Lists.from_matrix(
+        np.where(turn, drawn.dst, drawn.src), times, np.where(turn, drawn.src, drawn.dst)[:, None]
+    )
+    parts = in_parallel(
+        lambda piece: inputs.of_lists(history, vectors, reach_for(None), piece), lists.pieces(_MOMENTS_AT_ONCE)
+    )
+    sources, pairs = map(np.vstack, zip(*parts, strict=True))
+    return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), 1))
+
+
+def state_examples(
+    history: History, inputs: Inputs, vectors: Vectors, task: Task, rng: np.random.Generator
+) -> tuple[Labelled, Floats]:
+    labelled = Labelled.of(history, task.classes, _STATE_EXAMPLES, rng)
+    with stage("Gathering states", len(labelled.nodes)) as advance:
+
+        def describe(rows: Ints) -> Floats:
+            advance(len(rows))
+            return inputs.of_states(history, vectors, reach_for(None), labelled.nodes[rows], labelled.times[rows])
+
+        return labelled, np.vstack(
+            list(in_parallel(describe, in_pieces(np.arange(len(labelled.nodes)), _MOMENTS_AT_ONCE)))
+        )
 
 
 def _fill_slots(

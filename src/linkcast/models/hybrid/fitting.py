@@ -1,6 +1,7 @@
 """Training the default model's networks on examples."""
 
 import math
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -10,9 +11,10 @@ from torch.nn import functional
 
 from linkcast.arrays import Floats, Ints
 from linkcast.models.contract import Task
-from linkcast.models.hybrid.examples import Examples
-from linkcast.models.hybrid.network import Activity, Ranker
+from linkcast.models.hybrid.examples import Examples, IdlePairs
+from linkcast.models.hybrid.network import Activity, OfNode, Ranker, discounted
 from linkcast.models.hybrid.settings import HybridSettings
+from linkcast.models.states import Labelled
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
 from linkcast.training import Schedule, shuffled_batches, train
@@ -21,6 +23,8 @@ _PAIRS_IN_BATCH = 4096
 _EPOCHS = 6
 _LISTWISE_WEIGHT = 0.25
 _LEAST_STEPS = 100
+_SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand examples are too few steps.
+_STATE_BATCH, _STATE_STEPS = 256, (100, 2000)
 
 
 def fit_rankers(
@@ -49,7 +53,8 @@ def fit_rankers(
         return (errors * slot_weights[:, rows]).sum() / len(rows)
 
     batch = min(_PAIRS_IN_BATCH // slots, max(count // 8, 8))
-    steps = math.ceil(settings.effort * max(_EPOCHS * count / batch, _LEAST_STEPS))
+    least = np.clip(_SMALL_LOG_EPOCHS * count * slots / _PAIRS_IN_BATCH, _LEAST_STEPS, _SMALL_LOG_STEPS)
+    steps = math.ceil(settings.effort * max(_EPOCHS * count / batch, least))
     schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
     sample = slice(None, None, math.ceil(count / 2048))
     for ranker in rankers:
@@ -81,14 +86,20 @@ def fit_activity(
     sources, target, weights = map(torch.from_numpy, (statistics, acted, _lateness(times, 2)))
 
     def loss(rows: Tensor) -> Tensor:
-        return functional.binary_cross_entropy_with_logits(activity(sources[rows]), target[rows], weights[rows])
+        return functional.binary_cross_entropy_with_logits(activity(sources[rows])[:, 0], target[rows], weights[rows])
 
-    steps = math.ceil(settings.effort * np.clip(len(acted) / 50, 30, 500))
+    _fit_activity(activity, loss, len(acted), task, settings)
+
+
+def _fit_activity(
+    activity: Activity, loss: Callable[[Tensor], Tensor], examples: int, task: Task, settings: HybridSettings
+) -> None:
+    steps = math.ceil(settings.effort * np.clip(examples / 50, 30, 500))
     with stage("Learning who is active", steps) as advance:
         train(
             activity,
             loss,
-            shuffled_batches(len(acted), 512, task.seed),
+            shuffled_batches(examples, 512, task.seed),
             Schedule(steps, settings.learning_rate, settings.weight_decay),
             advance,
         )
@@ -98,3 +109,68 @@ def _lateness(times: Ints, power: float) -> Floats:
     """Weights that favour later examples, with a mean of 1."""
     weights = (np.searchsorted(times, times, "right") / len(times)).astype(np.float32) ** power
     return weights / float(weights.mean())
+
+
+def fit_discount(
+    activity: Activity,
+    logits_of: Callable[[Floats, Ints, Floats], Floats],
+    examples: Examples,
+    idle: IdlePairs,
+    task: Task,
+    settings: HybridSettings,
+) -> None:
+    """Set each event against its own rivals and, with a small weight, against a pair that has met and now does not."""
+    rows, slots = idle.examples, examples.met.shape[1]
+    pairs = examples.pairs[rows].reshape(len(rows) * slots, -1).astype(np.float32)
+    own = logits_of(examples.sources[rows], np.repeat(np.arange(len(rows)), slots), pairs).reshape(-1, slots)
+    others = logits_of(idle.sources, np.arange(len(rows)), idle.pairs)
+    met, missed = (
+        weights[rows] / weights[rows].sum(axis=1, keepdims=True) for weights in (examples.met, examples.missed)
+    )
+    lateness, idle_weights = _lateness(examples.time[rows], 1), settings.idle_weight * idle.is_idle
+    own_sources, idle_sources, own_logits, idle_logits, for_, against, against_idle = (
+        torch.tensor(values, dtype=torch.float32)
+        for values in (
+            examples.sources[rows],
+            idle.sources,
+            own,
+            others,
+            met * lateness[:, None],
+            missed * lateness[:, None],
+            idle_weights * lateness,
+        )
+    )
+    activity.source.adapt(np.vstack([examples.sources[rows], idle.sources]))
+    activity.head.start_at(0.1)
+
+    def loss(batch: Tensor) -> Tensor:
+        scores = discounted(own_logits[batch], activity(own_sources[batch])[:, None])
+        idle_scores = discounted(idle_logits[batch], activity(idle_sources[batch]))
+        errors = functional.softplus(-scores) * for_[batch] + functional.softplus(scores) * against[batch]
+        return (errors.sum(1) + functional.softplus(idle_scores) * against_idle[batch]).mean()
+
+    _fit_activity(activity, loss, len(rows), task, settings)
+
+
+def fit_states(networks: list[OfNode], labelled: Labelled, rows: Floats, task: Task, settings: HybridSettings) -> None:
+    """Labels are often few, so several small networks each see a random part of the inputs at each step."""
+    inputs, labels = torch.from_numpy(rows), torch.from_numpy(labelled.labels)
+    steps = math.ceil(settings.effort * np.clip(labelled.steps(_STATE_BATCH, settings.state_epochs), *_STATE_STEPS))
+
+    def fit(member: int) -> None:
+        network, rng = networks[member], np.random.default_rng([task.seed, member])
+        network.source.adapt(rows)
+
+        def loss(batch: Ints) -> Tensor:
+            shown = torch.from_numpy(rng.random((len(batch), rows.shape[1]), np.float32) >= settings.state_dropout)
+            centred = (inputs[batch] - network.source.mean) * shown / (1 - settings.state_dropout)
+            return functional.cross_entropy(network(centred + network.source.mean), labels[batch])
+
+        schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
+        train(network, loss, labelled.batches(_STATE_BATCH, rng), schedule, advance)
+
+    with stage("Learning states", steps * len(networks)) as advance:
+        list(in_parallel(fit, range(len(networks))))
+    offsets = labelled.matching_offsets(np.mean([network.outputs(rows) for network in networks], axis=0))
+    for network in networks:
+        network.head.last.bias.data += torch.from_numpy(offsets)

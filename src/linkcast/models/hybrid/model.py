@@ -5,71 +5,91 @@ from typing import Self
 import numpy as np
 from torch import nn
 
-from linkcast.arrays import Arrays, Floats
+from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.graph.candidates import Allowed, retrieve
-from linkcast.graph.evidence import reach_for
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
-from linkcast.graph.vectors import Embedder, Vectors
-from linkcast.models.contract import Scores, Task
-from linkcast.models.hybrid.examples import activity_examples, pair_examples
-from linkcast.models.hybrid.fitting import fit_activity, fit_rankers
-from linkcast.models.hybrid.network import Activity, Ranker
+from linkcast.graph.lookups import BOTH, SENDING
+from linkcast.graph.profiles import partner_profiles, used_demonstrations
+from linkcast.graph.vectors import Vectors
+from linkcast.graph.votes import reach_for
+from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Scores, Task
+from linkcast.models.explanations import Demonstrations, Reason, Reasons
+from linkcast.models.hybrid import reasons
+from linkcast.models.hybrid.examples import activity_examples, idle_pairs, pair_examples, state_examples
+from linkcast.models.hybrid.fitting import fit_activity, fit_discount, fit_rankers, fit_states
+from linkcast.models.hybrid.inputs import Inputs
+from linkcast.models.hybrid.network import PAIR_BLOCK, Activity, OfNode, Ranker, discounted
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.shortlists import Shortlisting
+from linkcast.models.states import chances_of
+from linkcast.nn.blocks import in_blocks
 from linkcast.training import choose_device, load_weights, seeded, weights_of
 
-_ACTIVITY_WIDTH = 32
+_CLASSIFIERS, _CLASSIFIER_WIDTH = 8, 32
+_EXPLAINED, _DEMONSTRATIONS_SHOWN = 5, 10
 
 
 def _silence(history: History, lists: Lists) -> Floats:
     return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
 
 
+def _unit(vectors: Floats) -> Floats:
+    units: Floats = vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-20)
+    return units
+
+
 class Hybrid(Shortlisting):
     """Retrieves candidates from several kinds of evidence, and ranks them with a network over temporal statistics.
 
     With a horizon, the score is the log-odds that the pair meets: that the source is active, and then meets this
-    destination. Without one, it is the log of how much likelier the destination is to come next than a random one.
+    destination. Without one, it is the log of how much likelier the pair is to come next than a rival, which is
+    mostly the same source with a random destination and now and then any pair that has met.
     """
 
     name = "hybrid"
+    abilities = frozenset({WINDOW, NEXT_EVENT, CLASSIFY, EMBED, EXPLAIN, EDGE_FEATURES})
     settings_type = HybridSettings
     settings: HybridSettings
 
-    def __init__(self, task: Task, settings: HybridSettings, embedder: Embedder) -> None:
-        self.task, self.settings, self._embedder = task, settings, embedder
+    def __init__(self, task: Task, settings: HybridSettings, inputs: Inputs) -> None:
+        self.task, self.settings, self._inputs = task, settings, inputs
         self._reach = reach_for(task.horizon)
         with seeded(task.seed):
-            self._rankers = [
-                Ranker(len(SOURCE_STATISTICS), len(PAIR_STATISTICS), settings.hidden) for _ in range(settings.members)
-            ]
-            self._activity = Activity(len(SOURCE_STATISTICS), _ACTIVITY_WIDTH)
-        self._networks = nn.ModuleDict({"rankers": nn.ModuleList(self._rankers), "activity": self._activity})
+            widths = inputs.source_width, len(inputs.pair_names), settings.hidden
+            self._rankers = [Ranker(*widths) for _ in range(settings.members)]
+            self._activity = Activity(inputs.source_width)
+            count = _CLASSIFIERS * bool(task.classes)
+            self._classifiers = [OfNode(inputs.state_width, _CLASSIFIER_WIDTH, task.classes) for _ in range(count)]
+        lists = {"rankers": nn.ModuleList(self._rankers), "classifiers": nn.ModuleList(self._classifiers)}
+        self._networks = nn.ModuleDict({**lists, "activity": self._activity})
         self._last_vectors: tuple[History, Vectors] | None = None
 
     @classmethod
     def fit(cls, history: History, task: Task, settings: HybridSettings) -> Self:
-        rng = np.random.default_rng(task.seed)
-        device, model = choose_device(task.device), cls(task, settings, Embedder.fit(history))
-        fit_rankers(
-            model._rankers, pair_examples(history, model._embedder, task, settings, rng), task, settings, device
-        )
+        rng, device = np.random.default_rng(task.seed), choose_device(task.device)
+        model = cls(task, settings, inputs := Inputs.fit(history))
+        examples, vectors = pair_examples(history, inputs, task, settings, rng), model._vectors(history)
+        fit_rankers(model._rankers, examples, task, settings, device)
         if task.horizon:
-            asked, statistics, acted = activity_examples(history, model._vectors(history), task, settings, rng)
+            asked, statistics, acted = activity_examples(history, inputs, vectors, task, settings, rng)
             fit_activity(model._activity, asked.time, statistics, acted, task, settings)
             model._activity.longest_silence.fill_(max(_silence(history, asked).max(), task.horizon))
+        else:
+            idle = idle_pairs(history, inputs, vectors, examples, rng)
+            fit_discount(model._activity, model._logits, examples, idle, task, settings)
+        if task.classes:
+            fit_states(model._classifiers, *state_examples(history, inputs, vectors, task, rng), task, settings)
         return model
 
     @classmethod
     def restore(cls, task: Task, settings: HybridSettings, weights: Arrays) -> Self:
-        model = cls(task, settings, Embedder.from_arrays(weights))
+        model = cls(task, settings, Inputs.from_arrays(weights))
         load_weights(model._networks, weights)
         return model
 
     def weights(self) -> Arrays:
-        return self._embedder.to_arrays() | weights_of(self._networks)
+        return self._inputs.to_arrays() | weights_of(self._networks)
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         popular = allowed.popular(history, int(asked.time[0]), self.task.popular_period(history))
@@ -77,23 +97,77 @@ class Hybrid(Shortlisting):
         return retrieve(history, self._vectors(history), self._reach, asked, popular, allowed, width)
 
     def score(self, history: History, lists: Lists) -> Scores:
-        sources, pairs = describe(history, self._vectors(history), self._reach, lists)
-        owners = lists.owners
-        logits = np.mean([ranker.logits(sources, owners, pairs) for ranker in self._rankers], axis=0, dtype=float)
+        sources, pairs = self._inputs.of_lists(history, self._vectors(history), self._reach, lists)
+        return self._scores(history, lists, sources, lists.owners, pairs)
+
+    def _logits(self, sources: Floats, owners: Ints, pairs: Floats) -> Floats:
+        logits: Floats = np.mean(
+            [ranker.logits(sources, owners, pairs) for ranker in self._rankers], axis=0, dtype=float
+        )
+        return logits
+
+    def _scores(self, history: History, asked: Lists, sources: Floats, owners: Ints, pairs: Floats) -> Scores:
+        logits, activity = self._logits(sources, owners, pairs), self._activity.outputs(sources).astype(float)
         if not self.task.horizon:
-            return Scores(logits)
-        log_if_active = -np.logaddexp(0, -logits)
-        log_active = -np.logaddexp(0, -self._activity.logits(sources).astype(float))
+            return Scores(in_blocks(discounted, PAIR_BLOCK, logits, activity[owners]))
+        log_if_active, log_active = -np.logaddexp(0, -logits), -np.logaddexp(0, -activity[:, 0])
         # The network knows nothing of silences longer than any in training, so the chance falls in proportion.
-        log_active -= np.log(np.maximum(_silence(history, lists) / self._activity.longest_silence.item(), 1))
+        log_active -= np.log(np.maximum(_silence(history, asked) / self._activity.longest_silence.item(), 1))
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.
-        log_active[~history.known(lists.src, lists.time)] = 0
+        log_active[~history.known(asked.src, asked.time)] = 0
         log_probability = np.minimum(log_active[owners] + log_if_active, -1e-300)
         odds = log_probability - np.log(-np.expm1(log_probability))
         return Scores(odds, np.exp(log_probability), np.exp(log_if_active))
 
+    def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        rows = self._inputs.of_states(history, self._vectors(history), reach_for(None), nodes, times)
+        return chances_of(np.mean([network.outputs(rows) for network in self._classifiers], axis=0, dtype=float))
+
+    def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
+        vectors = self._vectors(history)
+        sketches = partner_profiles(history, vectors, reach_for(None), nodes, times)
+        return _unit(np.hstack([_unit(_unit(sketches).sum(axis=1)), vectors.values[nodes]]))
+
+    def explain(self, history: History, src: int, dst: int | None, time: int) -> Reasons:
+        """The effects of a pair's reasons add up to its score. They start from the mean of the source's candidates."""
+        vectors, names = self._vectors(history), self._inputs.pair_names
+        ranked = self.top(history, np.array([src]), time, self.settings.candidates // 2, Allowed.of(history)).lists
+        chosen = ranked.dst[:_EXPLAINED] if dst is None else np.array([dst])
+        asked = Lists.from_matrix(ranked.src, ranked.time, np.append(chosen, ranked.dst)[None])
+        sources, pairs = self._inputs.of_lists(history, vectors, self._reach, asked)
+        demonstrations, groups, found = self._demonstrations(history, src, time), reasons.group_of(names), []
+
+        def scores(rows: Floats) -> Scores:
+            return self._scores(history, asked, sources, np.zeros(len(rows), int), rows)
+
+        for row, node in enumerate(chosen.tolist()):
+            usual = pairs[len(chosen) * bool(len(ranked.dst)) :].mean(axis=0)
+            start, effects = reasons.shapley_values(lambda rows: scores(rows).score, pairs[row], usual, groups)
+            facts = reasons.Facts(history, vectors, demonstrations, self.task.popular_period(history), src, node, time)
+            told = zip(reasons.GROUPS, effects.tolist(), facts.words(), strict=True)
+            told_with_effect = [Reason(row, name, effect, *words) for name, effect, words in told if abs(effect) > 1e-6]
+            found += sorted(told_with_effect, key=lambda reason: -abs(reason.effect))
+            found.append(Reason(row, "baseline", start, "a typical candidate of this source", ()))
+        places = {node: place for place, node in enumerate(ranked.dst.tolist(), 1)}
+        ranks = np.array([places.get(node, 0) for node in chosen.tolist()], int)
+        return Reasons(chosen, ranks, scores(pairs[: len(chosen)]), found, demonstrations)
+
+    def _demonstrations(self, history: History, src: int, time: int) -> Demonstrations:
+        _, places, likeness = used_demonstrations(history, self._vectors(history), self._reach, src, time)
+        best = np.argsort(-likeness.mean(axis=1), kind="stable")[:_DEMONSTRATIONS_SHOWN]
+        nodes, cuts, ends = places[best].T
+        before = history.walk(nodes, BOTH, cuts, self._reach.profile)
+        after = history.walk(nodes, SENDING, ends, self._reach.outcome, since=cuts).others
+        is_repeat = np.triu(after[:, :, None] == after[:, None], 1).any(axis=1)
+        return Demonstrations(
+            Lists.from_matrix(nodes, cuts, before.others),
+            ~before.sent[before.others >= 0],
+            Lists.from_matrix(nodes, cuts, np.where(is_repeat, -1, after)),
+            likeness[best].mean(axis=1),
+        )
+
     def _vectors(self, history: History) -> Vectors:
         last = self._last_vectors
         if last is None or last[0] is not history:
-            self._last_vectors = last = history, self._embedder.vectors(history)
+            self._last_vectors = last = history, self._inputs.embedder.vectors(history)
         return last[1]

@@ -98,7 +98,7 @@ class SimpleDyG(Model):
             "vocabulary": vocabulary,
             "events": history.received(vocabulary, task.until).events,
             "origin": np.array([ALWAYS if settings.time_tokens == "relative" else first_window]),
-            "features": np.array([embedder.vectors(history).values.shape[1]]),
+            "features": np.array([embedder.width]),
             "calibration": calibration.PRIOR,
         }
         model = cls(task, settings, embedder, facts)

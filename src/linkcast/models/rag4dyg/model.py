@@ -12,7 +12,8 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.sequences import SPECIALS, Lines, partners_of
 from linkcast.graph.vectors import Embedder
-from linkcast.models.contract import EMBED, EXPLAIN, WINDOW, Demonstrations, Task
+from linkcast.models.contract import EMBED, EXPLAIN, WINDOW, Task
+from linkcast.models.explanations import Demonstrations
 from linkcast.models.rag4dyg.backbone import SimpleDyG, answering, contexts_lock
 from linkcast.models.rag4dyg.contrastive import fit_retriever
 from linkcast.models.rag4dyg.encoder import Encoder

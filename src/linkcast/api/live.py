@@ -1,0 +1,56 @@
+"""A model that follows its folder, for a process that answers while others write."""
+
+import threading
+from pathlib import Path
+from typing import Any
+
+from linkcast import store
+from linkcast.api.forecaster import Folder, Forecaster
+from linkcast.api.state import State
+from linkcast.api.updating import Update
+
+
+class LiveModel:
+    """Safe to use from many threads. A question is answered from one revision, whatever is written meanwhile."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = Path(folder).absolute()
+        self._loading, self._writing = threading.Lock(), threading.Lock()
+        self._is_own_write = False
+        self._stamp = store.stamp(self.folder)
+        self._contents = store.read(self.folder, verify=True)
+        self._forecaster = _warmed(State.from_stored(self._contents))
+
+    def current(self) -> Forecaster:
+        """The model with every update that has been acknowledged, by this process or another."""
+        # Nobody else can write during its own write, and the old revision may answer until that is acknowledged.
+        if not self._is_own_write and store.stamp(self.folder) != self._stamp:
+            self._reload()
+        return self._forecaster
+
+    def update(self, *arguments: Any, **options: Any) -> Update:
+        """`Forecaster.update`, on disk when it returns."""
+        with self._writing, store.locked(self.folder):
+            changed = Forecaster(self.current()._state)
+            report = changed.update(*arguments, **options)
+            self._is_own_write = True
+            try:
+                changed.save(self.folder)
+                self._reload()
+            finally:
+                self._is_own_write = False
+        return report
+
+    def _reload(self) -> None:
+        with self._loading:
+            if (stamp := store.stamp(self.folder)) != self._stamp:
+                contents = store.read(self.folder, self._contents.parts)
+                self._forecaster = _warmed(State.from_stored(contents, self._forecaster._state))
+                self._contents, self._stamp = contents, stamp
+
+
+def _warmed(state: State) -> Forecaster:
+    """What is worked out once for each history should not fall on the first request."""
+    forecaster = Forecaster(state)
+    state.warm_up()
+    return forecaster

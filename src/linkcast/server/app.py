@@ -1,0 +1,136 @@
+"""The routes."""
+
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated, Any
+
+import pandas as pd
+from fastapi import APIRouter, Depends, FastAPI, Header, Request
+from fastapi.exceptions import RequestValidationError
+from fastapi.responses import FileResponse, PlainTextResponse, Response
+from fastapi.security import HTTPBearer
+from prometheus_client import CONTENT_TYPE_LATEST
+from starlette.exceptions import HTTPException
+
+from linkcast.api.live import LiveModel
+from linkcast.errors import ConflictError, InputError, LinkcastError
+from linkcast.server import schemas
+from linkcast.server.guards import Guards, refusal
+from linkcast.server.metrics import Measured, Metrics
+from linkcast.server.schemas import MOST_ROWS, Added, Answer, Explanation, Refusal
+from linkcast.server.tables import answered, table_of
+
+_STATIC = Path(__file__).with_name("static")
+_REFUSALS: dict[int | str, dict[str, Any]] = {
+    "4XX": {"model": Refusal, "description": "The request is at fault"},
+    503: {"model": Refusal, "description": "The model folder cannot be read or written"},
+}
+
+
+def create_app(live: LiveModel, token: str | None = None) -> FastAPI:
+    # FastAPI's own documentation pages load scripts from outside, so only the description is served.
+    app = FastAPI(title="linkcast", version=version("linkcast"), docs_url=None, redoc_url=None, responses=_REFUSALS)
+    metrics = Metrics()
+    app.add_middleware(Guards, token=token)
+    app.add_middleware(Measured, metrics=metrics)
+    for kind in (LinkcastError, RequestValidationError, HTTPException, RecursionError):
+        app.add_exception_handler(kind, _refuse)
+    described = [Depends(HTTPBearer(auto_error=False))] if token else []  # For the description; the guards check it.
+    app.include_router(_questions(live), dependencies=described)
+    app.include_router(_upkeep(live, metrics), dependencies=described)
+
+    @app.get("/health")
+    def health() -> dict[str, str]:
+        """Whether the model folder can be read."""
+        try:
+            live.current()
+        except LinkcastError:
+            raise HTTPException(503, "The model folder cannot be read.") from None
+        return {"status": "ok"}
+
+    for path, name in (("/", "page.html"), ("/page.js", "page.js"), ("/page.css", "page.css")):
+        app.add_route(path, lambda _, file=_STATIC / name: FileResponse(file), include_in_schema=False)  # type: ignore[misc]
+    return app
+
+
+def _questions(live: LiveModel) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/predict", response_model=Answer)
+    def predict(asked: schemas.PredictRequest) -> Response:
+        """The likeliest partners of each source."""
+        if asked.k != "auto" and len(asked.nodes) * asked.k > MOST_ROWS:
+            raise InputError(f"{len(asked.nodes):,} lists of {asked.k:,} pass the limit of {MOST_ROWS:,} rows.")
+        return answered(lambda: live.current().top_columns(**dict(asked)))
+
+    @router.post("/score", response_model=Answer)
+    def score(asked: schemas.ScoreRequest) -> Response:
+        """Score pairs, each as of its own time."""
+        return answered(
+            lambda: live.current().score(table_of(asked.pairs, ["src", "dst"]), in_sample=asked.in_sample, src=1, dst=2)
+        )
+
+    @router.post("/classify", response_model=Answer)
+    def classify(asked: schemas.ClassifyRequest) -> Response:
+        """The state of nodes, each as of its own time."""
+        return answered(lambda: live.current().classify(table_of(asked.nodes, ["node"]), in_sample=asked.in_sample))
+
+    @router.post("/embed", response_model=Answer)
+    def embed(asked: schemas.EmbedRequest) -> Response:
+        """A vector for each node."""
+        nodes = pd.DataFrame({"node": pd.Series(list(map(str, asked.nodes)), dtype="str"), "side": asked.side})
+        return answered(lambda: live.current().embed(nodes, at=asked.at, in_sample=asked.in_sample))
+
+    @router.post("/explain", response_model=Explanation)
+    def explain(asked: schemas.ExplainRequest) -> Response:
+        """The evidence behind a source's forecast."""
+        return answered(lambda: live.current().explain(**dict(asked)))
+
+    @router.post("/history", response_model=Answer)
+    def history(asked: schemas.HistoryRequest) -> Response:
+        """A node's latest events, oldest first."""
+        return answered(lambda: live.current().history(**dict(asked)))
+
+    return router
+
+
+def _upkeep(live: LiveModel, metrics: Metrics) -> APIRouter:
+    router = APIRouter()
+
+    @router.post("/events")
+    def add_events(
+        sent: schemas.EventsRequest, idempotency_key: Annotated[str | None, Header(max_length=200)] = None
+    ) -> Added:
+        """Add events, durably. The same key, or without one the same batch, counts once."""
+        table = table_of(sent.events, ["src", "dst", "time"])
+        options = sent.model_dump(exclude={"events"})
+        report = live.update(table, key=idempotency_key, src=1, dst=2, time=3, **options)
+        metrics.added.inc(report.events)
+        return Added(**asdict(report))
+
+    @router.get("/info")
+    def info() -> dict[str, Any]:
+        """What the model is, and what it holds."""
+        return live.current().info()
+
+    @router.get("/metrics", response_class=PlainTextResponse)
+    def prometheus_metrics() -> Response:
+        return Response(metrics.text(live.current()), media_type=CONTENT_TYPE_LATEST)
+
+    return router
+
+
+async def _refuse(_: Request, error: Exception) -> Response:
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        return refusal(422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}.")
+    if isinstance(error, HTTPException):
+        response = refusal(error.status_code, error.detail)
+        response.headers.update(error.headers or {})
+        return response
+    if isinstance(error, RecursionError):
+        return refusal(400, "The body is nested too deeply.")
+    return refusal(
+        409 if isinstance(error, ConflictError) else 422 if isinstance(error, InputError) else 503, str(error)
+    )

@@ -1,0 +1,35 @@
+"""Starting the service."""
+
+import gc
+import os
+import socket
+from pathlib import Path
+
+import uvicorn
+
+from linkcast.api.live import LiveModel
+from linkcast.errors import InputError
+from linkcast.progress import logger, shown_by
+from linkcast.server.app import create_app
+from linkcast.server.guards import is_loopback
+
+_SHORTEST_TOKEN = 16
+
+
+def serve(folder: Path, host: str, port: int) -> None:
+    """Until the process is stopped. The token comes from the environment, as a command line is visible to others."""
+    token = os.environ.get("LINKCAST_TOKEN", "").strip() or None
+    if token is None and not is_loopback(host):
+        raise InputError(f"Listening on {host!r} lets other machines in, so it needs a token. Set LINKCAST_TOKEN.")
+    if token and (len(token) < _SHORTEST_TOKEN or not token.isascii()):
+        raise InputError(f"LINKCAST_TOKEN must be at least {_SHORTEST_TOKEN} ASCII characters long.")
+    with shown_by(None):
+        app = create_app(LiveModel(folder), token)
+        try:
+            listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+        except OSError as error:
+            raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Give another --port.") from None
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        gc.freeze()  # A full collection over torch's objects would stall a request.
+        logger.info(f"Serving {folder} on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none")).run([listener])
