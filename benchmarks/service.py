@@ -116,6 +116,7 @@ def main():
                 asyncio.run(load(int(port), linkcast.load(folder), arguments.seconds, arguments.rate))
             finally:
                 process.terminate()
+        linkcast.update(folder, later_events(linkcast.load(folder), 1, np.random.default_rng(1)))  # Loads the kernels.
         for count in (100, 10_000, 1_000_000):
             file = Path(work, "batch.csv")
             later_events(linkcast.load(folder), count, np.random.default_rng(count)).to_csv(file, index=False)

@@ -95,12 +95,14 @@ def test_the_report_holds_the_backtests_figures(tmp_path, horizon):
 
 
 def test_a_notebook_gets_tables_with_charts(tmp_path):
+    from IPython.core.formatters import HTMLFormatter
+
     model = linkcast.fit(odd_log(), **QUICK)
     results = model.predict(3, nodes=[ODD["n1"]]), model.explain(ODD["n1"], ODD["n2"])
     figures = linkcast.evaluate(odd_log(), models="recency", horizon=10)
-    (tmp_path / "cells.html").write_text("".join(result._repr_html_() for result in (*results, figures)))
+    (tmp_path / "cells.html").write_text("".join(map(HTMLFormatter(), (*results, figures))))
     with opened((tmp_path / "cells.html").as_uri()) as page:
         assert page.locator(".bar").count() == sum(map(len, results))
         assert page.locator("td").first.text_content() == ODD["n1"]
         assert page.locator("svg circle").count() == len(figures.query("subset == 'all'"))
-    assert type(results[0].head()) is pd.DataFrame
+    assert type(results[0]) is pd.DataFrame

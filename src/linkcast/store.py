@@ -18,6 +18,7 @@ from filelock import FileLock, Timeout
 
 from linkcast.arrays import Arrays
 from linkcast.errors import ModelFolderError
+from linkcast.parallel import in_parallel
 
 FORMAT_VERSION = 1
 
@@ -242,12 +243,15 @@ def _write_into(folder: Path, description: dict[str, Any], parts: Sequence[Part]
 
 def _write_part(path: Path, part: Part) -> None:
     path.mkdir(parents=True, exist_ok=True)
-    for key, array in part.arrays.items():
+
+    def write_array(key: str) -> None:
         (path / f"{key}.npy").unlink(missing_ok=True)  # A reader may still have the old file mapped.
         with (path / f"{key}.npy").open("wb") as file:
-            np.save(file, np.asarray(array, order="C"), allow_pickle=False)
+            np.save(file, np.asarray(part.arrays[key], order="C"), allow_pickle=False)
             file.flush()
             os.fsync(file.fileno())
+
+    list(in_parallel(write_array, part.arrays))
     _sync_folder(path)
 
 

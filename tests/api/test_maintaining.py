@@ -16,7 +16,7 @@ from linkcast.api.problem import Problem
 from linkcast.api.registry import MODELS
 
 QUICK = {"horizon": 10, "settings": {"effort": 0.2, "hidden": 8}, "seed": 4}
-LATER = frame([("n1", "new", 104), ("n2", "n3", 50), ("n4", "n5", 119)])
+LATER = frame([("n1", "new", 104), ("n2", "n23", 50), ("n4", "n5", 119)])
 
 
 @pytest.fixture
@@ -69,7 +69,7 @@ def test_a_forgotten_node_leaves_no_id_feature_or_event(name, tmp_path):
     content = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert b"Secret" not in content
     model = linkcast.load(folder)
-    assert model._state.history.features.numbers.tolist() == [[1], [2]]
+    assert sorted(model._state.history.features.numbers.tolist()) == [[1], [2]]
     assert (model.info()["nodes"], model.info()["events"]) == (10, 151 - involved)
     assert set(model.predict(100).dst) == {*log.dst, "late"} - {"Secret Sam"}
     assert not model.predict(1, nodes=["Secret Sam"]).known.item()

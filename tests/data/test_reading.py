@@ -35,6 +35,9 @@ def read(tmp_path):
         CLEAN.replace(",", " "),
         CLEAN.replace(",", "   ").replace("\n", " \n"),
         "Exported by,Ann,\n" + CLEAN,
+        "# " + EXPECTED[["time", "src", "dst"]].to_csv(index=False),
+        "# A graph\n# " + EXPECTED[["time", "src", "dst"]].to_csv(index=False, sep=" "),
+        CLEAN.replace("\n", ",\n").replace("time,", "time"),
         CLEAN.replace("1.5\n", "1.5\n\ufeffsrc,dst,time\n# second day\n"),
         CLEAN.replace(",", ";").replace(".", ","),
         CLEAN.replace("src,dst,time", " Source ,TARGET,Time_Stamp"),
@@ -89,6 +92,11 @@ def test_integer_ids_come_back_as_integers_and_match_their_text():
         ("src,dst,time\na,b,1\né,b,2\n".encode("latin-1"), "row 3: not UTF-8.*--encoding"),
         (CLEAN.encode("utf-16"), "not UTF-8"),
         ("src,dst,time\n" + "a" * 2**20 + "x\n" * 2 + "b" * 2**23 + ",b,1\n", "limit of 1,048,576"),
+        ("src,dst,time\n" + "b" * 2**21 + ",b,1\n", "limit of 1,048,576"),
+        ('src,dst,time,note\na,b,1,"5 inch\nb,c,2,ok\nc,d,3,"x"\ne,f,4,ok\n', "row 2.*never closed"),
+        ("src,dst,time\n1,2.0,1\n2,1.0,2\n", "'2.0' ends in .0"),
+        ("src,dst,time\n1.23457E+15,b,1\n", "lost digits"),
+        (gzip.compress(CLEAN.encode(), mtime=0), "Unpack it"),
         ("," * 20_000 + "a\n", "limit is 16,384"),
         ("src,dst,time\na,b,10:30\n", "only an hour of the day"),
         ("1,2,9,1\n2,3,9,2\n", "no header and 4 columns"),
@@ -119,6 +127,30 @@ def test_konects_first_line_gives_the_sides_and_its_third_column_is_no_time(read
     assert (summary["nodes"], summary["end"]) == (nodes, 6)
     with pytest.raises(linkcast.InputError, match="which column is the time"):
         read(f"% {kind} positive\n1 2 9\n")
+
+
+def test_a_space_between_date_and_hour_is_no_separator(read):
+    for header in ("", "src dst time\n"):
+        assert linkcast.info(read(header + "a b 2024-01-01 10:00\n"))["end"] == "2024-01-01T10:00:00+00:00"
+
+
+def test_na_is_a_missing_label_among_numbers_and_a_class_among_words(read):
+    rows = "src,dst,time,y\na,b,1,{}\na,b,2,NA\n"
+    assert linkcast.info(read(rows.format("1.0"), label="y"))["classes"] == {"1": 1}
+    assert linkcast.info(read(rows.format("EU"), label="y"))["classes"] == {"EU": 1, "NA": 1}
+
+
+def test_a_list_in_a_cell_is_not_an_id(read):
+    with pytest.raises(linkcast.InputError, match="'to' holds lists"):
+        read('{"from":"a","to":["b","c"],"time":1}', "log.jsonl")
+    with pytest.raises(linkcast.InputError, match="'dst' holds lists"):
+        linkcast.read(frame([("a", ["b", "c"], 1)]))
+
+
+def test_an_id_of_the_other_side_is_pointed_out(caplog):
+    model = linkcast.fit(pd.DataFrame({"user": ["u", "u"], "item": ["i", "j"], "time": [1, 2]}), model="recency")
+    model.predict(nodes=["i"])
+    assert "'i' is taken for a new source. The model knows it as a destination." in caplog.text
 
 
 def test_hashes_are_those_that_stored_models_hold():

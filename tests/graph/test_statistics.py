@@ -69,6 +69,26 @@ def test_a_demonstration_votes_for_what_came_next_once_that_is_known(horizon):
     assert not statistics(history, 15, horizon)["votes.demonstrations"][3].any()
 
 
+@given(batches_of_rows, st.integers(0, 22))
+def test_rhythm_equals_a_scan(batches, time):
+    found, rows = statistics(history_of(batches), time), [row for batch in batches for row in batch if row[2] < time]
+    for src, dst in {row[:2] for row in rows}:
+        times = np.unique([at for a, b, at in rows if (a, b) == (src, dst)])[-9:]
+        since = sum(a == src and at > times[-1] for a, _, at in rows)
+        overdue = 4 * (time - times[-1]) / np.diff(times).mean() if len(times) > 1 else 0
+        values = [found[f"rhythm.{name}"][src, dst] for name in ("occasions", "source_events_since", "overdue")]
+        assert values == pytest.approx([len(times), since, overdue], rel=1e-4)
+
+
+def test_aligned_demonstrations_mind_the_order_of_partners():
+    history = history_of(
+        [[(0, 1, 5), (0, 2, 15), (0, 3, 25), (4, 2, 5), (4, 1, 15), (4, 5, 25), (6, 1, 35), (6, 2, 45)]]
+    )
+    found = statistics(history, 50, horizon=10)
+    assert found["votes.close_aligned_demonstrations"][6, 3] > 100 * found["votes.close_aligned_demonstrations"][6, 5]
+    assert found["votes.demonstrations"][6, 3] < 1.2 * found["votes.demonstrations"][6, 5]
+
+
 def test_similar_sources_vote_for_their_partners():
     numbers = np.array([[1, 1], [-1, -1], [1, 0.9]], np.float32)
     features = NodeFeatures(["x", "y"], [], np.array([0, 1, 2]), numbers, np.empty((3, 0), np.int64), np.zeros(3, bool))

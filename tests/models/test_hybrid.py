@@ -4,13 +4,14 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from logs import frame, friends
+from logs import frame, friends, two_groups
 from pandas.testing import assert_frame_equal
 
 import linkcast
 from linkcast.errors import TrainingError
 from linkcast.graph.lists import Lists
 from linkcast.models.hybrid.examples import _fill_slots
+from linkcast.models.hybrid.reasons import shapley_values
 
 both_tasks = pytest.mark.parametrize("horizon", [None, 10])
 
@@ -126,3 +127,74 @@ def test_bad_settings_are_named(settings):
 def test_divergence_is_a_named_error():
     with pytest.raises(TrainingError, match="learning_rate"):
         linkcast.fit(friends(), settings={"learning_rate": 1e6})
+
+
+def test_the_next_event_score_of_an_idle_source_is_lower_and_keeps_its_order():
+    rng = np.random.default_rng(0)
+    # Each user is active for a while, always with one item, and then leaves for good.
+    rows = [(f"u{u}", f"i{u % 40}", 5 * u + int(step)) for u in range(300) for step in rng.integers(60, size=8)]
+    models = [linkcast.fit(frame(rows), settings={"idle_weight": weight}) for weight in (0, 1)]
+    pairs = pd.DataFrame({"src": ["u100", "u299"], "dst": ["i20", "i19"]})
+    plain, lowered = (np.diff(model.score(pairs).score).item() for model in models)
+    assert lowered > plain + 2
+    assert_frame_equal(*(model.predict(5).drop(columns="score") for model in models))
+
+
+def test_edge_features_of_earlier_meetings_are_used():
+    rng, rows = np.random.default_rng(0), []
+    for user in range(400):
+        start, liked = rng.integers(9), rng.integers(2)
+        items = rng.choice(60, 2, replace=False)
+        rows += [(f"u{user}", f"i{item}", start, 5 if n == liked else 1) for n, item in enumerate(items)]
+        rows.append((f"u{user}", f"i{items[liked]}", start + 1, 3))
+    log = pd.DataFrame(rows, columns=["src", "dst", "time", "stars"])
+    top = linkcast.fit(log, horizon=1, until=9, edge_features="stars").predict(1)
+    assert len(last := top.merge(log.query("time == 9"), on="src")) > 20
+    assert (last.dst_x == last.dst_y).mean() > 0.95
+
+
+@both_tasks
+def test_reasons_add_up_to_the_score_and_state_the_logs_facts(horizon):
+    log = pd.concat([friends(), frame([("n1", "milk", day) for day in range(47, 93, 9)])])
+    log["time"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(log.time, "D")
+    model = linkcast.fit(log, horizon=horizon and "10d")
+    top, table = model.predict(5, nodes=["n1"]), model.explain("n1")
+    totals = table.groupby(["rank", "dst"]).effect.sum().reset_index()
+    assert totals.dst.tolist() == top.dst.tolist()
+    np.testing.assert_allclose(totals.effect, top.score, atol=1e-4)
+    reasons = model.explain("n1", "milk").set_index("evidence")
+    assert reasons.reason["past meetings"] == "met 6 times, about every 9 days, last 8 days ago"
+    assert (
+        reasons.effect["past meetings"] > 0 > model.explain("n20", "milk").set_index("evidence").effect["past meetings"]
+    )
+    shown = model.explain("n1", "n2")
+    went_on = sum("n2" in one["next"] for one in shown.attrs["demonstrations"])
+    assert f"{went_on} of 10 similar histories went on to it" in set(shown.reason)
+    assert model.explain("stranger", "nobody")["rank"].isna().all()
+
+
+def test_shapley_values_share_out_an_interaction_evenly():
+    groups, row = np.array([0, 0, 1, 2]), np.array([1.0, 2, 3, 4])
+    start, values = shapley_values(
+        lambda rows: 7 + rows[:, :2].sum(axis=1) + rows[:, 2] * rows[:, 3], row, 0 * row, groups
+    )
+    assert [start, *values] == pytest.approx([7, 3, 6, 6, 0, 0, 0, 0])
+
+
+def test_embeddings_are_near_where_partners_are_alike():
+    table = linkcast.fit(two_groups(), settings={"effort": 0.01}).embed().query("side == 'src'")
+    vectors, group = table.filter(regex=r"^e\d").to_numpy(), table.node.str[0].to_numpy()
+    cosines, same = vectors @ vectors.T, group[:, None] == group
+    np.testing.assert_allclose(cosines.diagonal(), 1, rtol=1e-5)
+    assert cosines[same].min() > 0.7 > 0.3 > cosines[~same].max()
+
+
+def test_a_rule_that_is_clearly_ahead_makes_the_forecast(caplog):
+    rows = [(f"u{u}", f"i{(u + week // 4) % 50}", week) for u in range(100) for week in range(15)]
+    untrained = {"horizon": 1, "k": 1, "settings": {"learning_rate": 1e-6, "effort": 0.01}}
+    result = linkcast.forecast(frame(rows), **untrained)
+    assert result.attrs["model"] == "recency"
+    assert "clearly behind the best rule, recency" in caplog.text
+    assert_frame_equal(result, linkcast.fit(frame(rows), horizon=1, model="recency").predict(1))
+    assert linkcast.forecast(frame(rows), model="hybrid", **untrained).attrs["model"] == "hybrid"
+    assert linkcast.forecast(frame(rows), horizon=1, k=1).attrs["model"] == "hybrid"

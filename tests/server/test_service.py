@@ -60,7 +60,7 @@ def test_every_answer_is_the_librarys(client, folder):
         (rows(client, "/embed", nodes=["n1", "x"]), model.embed(["n1", "x"])),
         (rows(client, "/explain", src="n1", dst="n2"), model.explain("n1", "n2")),
     ]:
-        assert_frame_equal(found, pd.DataFrame(expected), check_dtype=False, check_exact=True)
+        assert_frame_equal(found, expected, check_dtype=False, check_exact=True)
     events = rows(client, "/history", node="n1")
     assert sorted(map(tuple, events[["src", "dst", "time"]].values)) == sorted(
         map(tuple, friends().query("src == 'n1' or dst == 'n1'").values)
@@ -120,7 +120,7 @@ def test_outside_changes_are_picked_up(client, folder):
         lambda: linkcast.fit(friends(), model="recency").save(folder),
     ):
         change()
-        expected = pd.DataFrame(linkcast.load(folder).predict(nodes=["n1"]))
+        expected = linkcast.load(folder).predict(nodes=["n1"])
         assert_frame_equal(rows(client, "/predict", nodes=["n1"]), expected, check_dtype=False)
     moved = folder.rename(folder.with_name("away"))
     assert client.get("/health").status_code == 503

@@ -1,5 +1,6 @@
 """Top lists and pair scores, in the user's ids and times."""
 
+import logging
 from dataclasses import dataclass
 from typing import Any
 
@@ -77,9 +78,9 @@ class ListRequest:
 
     def answer(self, model: Model) -> dict[str, Any]:
         clock, horizon = self.schema.clock, model.task.horizon
-        logger.info(
-            f"Forecasting the next {clock.show_duration(horizon) if horizon else 'event'} from {clock.show(self.time)}."
-        )
+        if logger.isEnabledFor(logging.INFO):
+            period = clock.show_duration(horizon) if horizon else "event"
+            logger.info(f"Forecasting the next {period} from {clock.show(self.time)}.")
         return self.columns(self.ranking(model))
 
     def ranking(self, model: Model) -> Ranking:

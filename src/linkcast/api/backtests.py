@@ -28,7 +28,7 @@ from linkcast.graph.history import History
 from linkcast.graph.lookups import NEVER
 from linkcast.models.contract import Model, Settings
 from linkcast.progress import counted, logger
-from linkcast.report.notebook import Result
+from linkcast.report.notebook import charted
 from linkcast.splits import busy_windows
 
 Contenders = list[tuple[type[Model], Settings]]
@@ -68,9 +68,9 @@ class Outcome:
 
     def frame(self, with_details: bool = False) -> pd.DataFrame:
         """The details are by the length of a source's history, and by probability."""
-        frame = Result([one for one in self.figures if with_details or not one.is_detail], columns=Figure._fields)
+        frame = pd.DataFrame([one for one in self.figures if with_details or not one.is_detail], columns=Figure._fields)
         frame.attrs["protocol"] = self.protocol
-        return frame
+        return charted(frame)
 
     @property
     def main_metric(self) -> str | None:

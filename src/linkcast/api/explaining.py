@@ -17,7 +17,7 @@ from linkcast.graph.lists import Lists
 from linkcast.models.contract import EXPLAIN, Model
 from linkcast.models.explanations import Attention, Demonstrations, Node, Reasons, Ticks
 from linkcast.progress import logger
-from linkcast.report.notebook import Result
+from linkcast.report.notebook import charted
 from linkcast.report.records import plain_records
 
 _PARTNERS_SHOWN = 8
@@ -37,7 +37,7 @@ def explained(state: State, src: str | int, dst: str | int | None, time: int) ->
     return explanation(schema, history, model, int(source[0]), None if dst is None else int(destination[0]), time)
 
 
-def explanation(schema: Schema, history: History, model: Model, src: int, dst: int | None, time: int) -> Result:
+def explanation(schema: Schema, history: History, model: Model, src: int, dst: int | None, time: int) -> pd.DataFrame:
     evidence, attrs = model.explain(history, src, dst, time), dict[Hashable, Any]()
     if isinstance(evidence, Attention):
         table, attrs["bandit"] = _attention_table(evidence, schema, history.nodes, dst is not None), evidence.bandit
@@ -51,9 +51,8 @@ def explanation(schema: Schema, history: History, model: Model, src: int, dst: i
             table = _reason_table(evidence, schema, history.nodes)
         elif not len(after):
             logger.warning("No finished window holds a history like this one, so the forecast has no demonstrations.")
-    result = Result(table)
-    result.attrs = attrs
-    return result
+    table.attrs = attrs
+    return charted(table)
 
 
 def _reason_table(evidence: Reasons, schema: Schema, nodes: Nodes) -> pd.DataFrame:

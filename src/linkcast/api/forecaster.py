@@ -21,7 +21,7 @@ from linkcast.data.sources.opening import Source, is_location
 from linkcast.data.tables import Table
 from linkcast.errors import InputError
 from linkcast.progress import logger
-from linkcast.report.notebook import Result
+from linkcast.report.notebook import charted
 
 Folder = str | os.PathLike[str]
 
@@ -54,7 +54,7 @@ class Forecaster:
             exclude, candidates: Destinations to leave out, and to choose among.
             in_sample: Allow a time inside the training period.
         """
-        return Result(self.top_columns(k, nodes, at, new_only, exclude, candidates, in_sample))
+        return charted(pd.DataFrame(self.top_columns(k, nodes, at, new_only, exclude, candidates, in_sample)))
 
     def top_columns(
         self,
@@ -163,7 +163,7 @@ class Forecaster:
             "segments": len(history.segments),
             "forgotten_since_fit": state.forgotten,
         } | describe_events(
-            state.schema, [segment.events for segment in history.segments], len(history.nodes) - state.forgotten
+            state.schema, [part.events for part in history.segments], len(history.nodes), state.forgotten
         )
 
     def __repr__(self) -> str:

@@ -15,7 +15,7 @@ from linkcast.data.reading import EventLog
 from linkcast.data.sources.opening import Source
 from linkcast.errors import TooLittleHistoryError
 from linkcast.progress import logger
-from linkcast.report.notebook import Result
+from linkcast.report.notebook import charted
 
 
 def forecast(
@@ -55,7 +55,7 @@ def forecast(
                 f"{outcome.verdicts()[0]} So this forecast is the rule's. Give --model {lead.model} to overrule."
             )
             kind, chosen = next(one for one in models if one[0].name == rule.model)
-    result = Result(request.answer(problem.solve(kind, chosen)))
+    result = charted(pd.DataFrame(request.answer(problem.solve(kind, chosen))))
     result.attrs = {"model": kind.name}
     if outcome:
         result.attrs |= {"backtest": outcome.frame().to_dict("records"), "protocol": outcome.protocol}

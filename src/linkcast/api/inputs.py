@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from linkcast.arrays import Ints
 from linkcast.data.columns import ColumnChoice
-from linkcast.data.node_tables import NodeFeatures, read_node_features, read_node_rows
+from linkcast.data.node_tables import NodeFeatures, note_other_side, read_node_features, read_node_rows
 from linkcast.data.nodes import SOURCE, Nodes
 from linkcast.data.reading import EventLog, ReadOptions, Schema, read_log
 from linkcast.data.rows import with_whole_rows
@@ -93,7 +93,9 @@ def node_list(listed: NodeList, schema: Schema, nodes: Nodes, side: int | None) 
     """The distinct nodes of a list, in its order."""
     if isinstance(listed, list) and all(type(one) in (str, int) and one != "" for one in listed):  # The quick way
         ids = pa.array(dict.fromkeys(map(str, listed)), pa.large_string())
-        return nodes.including(ids, side or SOURCE)
+        extended, found = nodes.including(ids, side or SOURCE)
+        note_other_side(extended, len(nodes))
+        return extended, found
     nodes, numbers, _ = read_node_rows(node_table(listed), schema, nodes, side)
     return nodes, pd.unique(numbers)
 

@@ -33,15 +33,18 @@ def describe_log(log: EventLog) -> Summary:
     )
 
 
-def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
+def describe_events(schema: Schema, parts: list[Events], nodes: int, forgotten: int = 0) -> Summary:
     is_source, is_destination = np.zeros((2, nodes), bool)
     for part in parts:
         is_source[part.src] = is_destination[part.dst] = True
+    labelled = np.sum(
+        [np.bincount(part.labels.ravel() + 1, minlength=len(schema.classes) + 1) for part in parts], axis=0
+    )
     return {
         "columns": dict(zip(("src", "dst", "time"), schema.names, strict=True)),
         "times": schema.clock.describe(),
         "events": sum(map(len, parts)),
-        "nodes": nodes,
+        "nodes": nodes - forgotten,
         "sources": int(is_source.sum()),
         "destinations": int(is_destination.sum()),
         "bipartite": not (is_source & is_destination).any() if schema.bipartite is None else schema.bipartite,
@@ -49,6 +52,7 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int) -> Summary:
         "end": schema.clock.show(max(int(part.time.max()) for part in parts)),
         "edge_features": schema.edge_features,
         "label": schema.label,
+        "classes": dict(zip(schema.classes, labelled[1:].tolist(), strict=True)),
         "where": schema.where,
     }
 
@@ -60,6 +64,7 @@ def some_of(names: list[str]) -> str:
 def summary_lines(summary: Summary) -> list[str]:
     sides = "two sides" if summary["bipartite"] else "undirected" if summary.get("undirected") else "one id space"
     ends = f"{summary['sources']:,} sources, {summary['destinations']:,} destinations"
+    classes = [f"{name} ({count:,})" for name, count in summary["classes"].items()]
     lines = {
         "model": summary.get("model"),
         "forecasts": summary.get("model")
@@ -72,7 +77,7 @@ def summary_lines(summary: Summary) -> list[str]:
         "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
         "node features": counted(len(summary["node_features"]), "column") if summary.get("node_features") else None,
         "edge features": some_of(summary["edge_features"]) or None,
-        "label": summary["label"],
+        "label": summary["label"] and f"{summary['label']}: {some_of(classes)}",
         "where": summary["where"],
         "needs a refit": f"the weights still reflect {counted(gone, 'forgotten node')}"
         if (gone := summary.get("forgotten_since_fit"))

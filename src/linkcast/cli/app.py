@@ -15,6 +15,7 @@ from linkcast.cli.options import (
     At,
     Ends,
     EventsArgument,
+    Extras,
     Features,
     Files,
     InSample,
@@ -52,7 +53,7 @@ def root(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features, OneModel, TopLists)
+@with_options(Ends, Times, Files, Rows, Sides, Extras, Training, Tuning, Features, OneModel, TopLists)
 def forecast(
     events: EventsArgument,
     output: Output = None,
@@ -69,7 +70,7 @@ def forecast(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features, OneModel)
+@with_options(Ends, Times, Files, Rows, Sides, Extras, Training, Tuning, Features, OneModel)
 def fit(
     events: EventsArgument,
     folder: Annotated[Path, Option("-o", "--output", metavar="MODEL", help="The model folder to write.")],
@@ -213,7 +214,7 @@ def serve(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides, Training, Tuning, Features)
+@with_options(Ends, Times, Files, Rows, Sides, Extras, Training, Tuning, Features)
 def evaluate(
     events: EventsArgument,
     output: Output = None,
@@ -251,7 +252,7 @@ def evaluate(
 
 
 @app.command()
-@with_options(Ends, Times, Files, Rows, Sides)
+@with_options(Ends, Times, Files, Rows, Sides, Extras)
 def info(
     events: Annotated[list[Path], Argument(metavar="EVENTS_OR_MODEL")], as_json: AsJson = False, **options: Any
 ) -> None:

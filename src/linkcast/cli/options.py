@@ -69,6 +69,14 @@ class Features:
 
 
 @dataclass
+class Extras:
+    edge_features: Annotated[
+        str | None, text("--edge-features", "A,B", "Columns of numbers that describe an event.")
+    ] = None
+    label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to learn for `classify`.")] = None
+
+
+@dataclass
 class Training:
     horizon: Annotated[
         str | None, text("--horizon", "H", "The window to forecast, such as 7d. Without it, the next event.")
@@ -78,10 +86,6 @@ class Training:
         bool | None,
         Option("--undirected/--directed", help="Whether the order of the two ends means nothing.", show_default=False),
     ] = None
-    edge_features: Annotated[
-        str | None, text("--edge-features", "A,B", "Columns of numbers that describe an event.")
-    ] = None
-    label: Annotated[str | None, text("--label", "COLUMN", "The source's state, to learn for `classify`.")] = None
     preset: Annotated[str | None, text("--preset", "NAME", "A named set of model settings.")] = None
 
 

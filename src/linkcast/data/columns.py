@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 
@@ -38,6 +39,10 @@ def plain(name: str) -> str:
 
 def _stem(name: str) -> str:
     return re.sub(r"(?<=.)(id|number|no|code|key|name|description)$", "", plain(name))
+
+
+def is_usual_name(name: str) -> bool:
+    return any(_stem(name) in names for names in _USUAL.values())
 
 
 def names_an_id(name: str) -> bool:
@@ -173,9 +178,10 @@ def _may_hold_a_time(table: Table, taken: list[int]) -> bool:
         if place not in taken and name:
             if not table.has_header or re.search(r"time|date|day|week|month|year|stamp|_at$", name, re.IGNORECASE):
                 return True
-            first = table.column(place).values[:1]
-            if len(first) and re.match(r"\d+[-/.]\d+[-/.]\d", str(first[0])):
-                return True
+            with suppress(InputError):  # A column that cannot be read is no time.
+                first = table.column(place).values[:1]
+                if len(first) and re.match(r"\d+[-/.]\d+[-/.]\d", str(first[0])):
+                    return True
     return False
 
 

@@ -129,6 +129,8 @@ class _Parser:
         if kind == "sign":
             raise self.unexpected(value)
         if kind == "number":
+            if self.waiting[-1].kind == "number":
+                raise InputError(f"--where {self.condition[:200]!r}: a date needs single quotes, as in '2024-01-31'.")
             if re.fullmatch(r"\d{16,}", value) and compare in (pc.equal, pc.not_equal):  # An id, too long for a float
                 return column.by_row(compare(column.text(), value))
             return column.by_row(compare(column.floats(), float(value)))

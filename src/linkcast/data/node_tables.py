@@ -11,6 +11,7 @@ from linkcast.data.nodes import DESTINATION, SOURCE, Nodes, stable_hashes
 from linkcast.data.reading import Schema, number_ids
 from linkcast.data.tables import Table
 from linkcast.errors import InputError
+from linkcast.progress import logger
 
 MOST_FEATURE_COLUMNS = 4096
 
@@ -64,11 +65,22 @@ def read_node_rows(
 ) -> tuple[Nodes, Ints, int]:
     """The node of each row, and the column of ids. With two spaces they must all be on `side`, if given."""
     key, key_side = _find_key(table, schema, side or SOURCE) if key is None else (key, side or SOURCE)
+    known = len(nodes)
     nodes, numbers, _ = _number_rows(table, nodes, key, key_side)
+    note_other_side(nodes, known)
     if nodes.two_spaces and side is not None and (wrong := nodes.sides[numbers] != side).any():
         wanted = ("sources", "destinations")[side]
         raise InputError(f"{table.place(int(wrong.argmax()), table.names[key])}: this list takes only {wanted}.")
     return nodes, numbers, key
+
+
+def note_other_side(nodes: Nodes, known: int) -> None:
+    """Of the nodes from number `known` on, which a request has just added."""
+    for side in (SOURCE, DESTINATION) if nodes.two_spaces and known < len(nodes) else ():
+        ids = nodes.ids[known:].filter(nodes.sides[known:] == side)
+        if (twins := np.flatnonzero(nodes.find(ids, 1 - side) >= 0)).size:
+            asked, other = ("source", "destination")[:: 1 - 2 * side]
+            logger.warning(f"{ids[twins[0]].as_py()!r} is taken for a new {asked}. The model knows it as a {other}.")
 
 
 def read_node_features(

@@ -182,6 +182,18 @@ def number_ids(nodes: Nodes, column: Column, side: int) -> tuple[Nodes, Ints]:
     return nodes, numbers[column.codes]
 
 
+def _refuse_float_ids(ends: tuple[Column, Column], nodes: Nodes, known: int) -> None:
+    """pandas saves 7 as 7.0 in a column with a gap, which would make two nodes of one."""
+    for side, column in enumerate(ends):
+        if column.is_text and len(column.values) and pc.all(pc.ends_with(column.values, ".0")).as_py():
+            has_twin = nodes.find(pc.utf8_slice_codeunits(column.values, 0, -2), side) >= 0
+            if has_twin.any() and (nodes.find(column.values, side) >= known).all():
+                problem = (
+                    "ends in .0, as all in its column do, and is also an id without that. Save them as whole numbers."
+                )
+                raise column.error(int(has_twin.argmax()), problem)
+
+
 def _number(
     table: Table,
     schema: Schema,
@@ -191,8 +203,10 @@ def _number(
     feature_places: list[int],
     label_place: int | None,
 ) -> EventLog:
+    known = len(nodes)
     nodes, src = number_ids(nodes, ends[0], SOURCE)
     nodes, dst = number_ids(nodes, ends[1], DESTINATION)
+    _refuse_float_ids(ends, nodes, known)
     features: Floats = np.empty((len(table), len(feature_places)), np.float32)
     for number, place in enumerate(feature_places):
         features[:, number] = table.numbers(place)
@@ -201,6 +215,8 @@ def _number(
         column = table.column(label_place)
         if column.is_text:  # A column of whole numbers with gaps is saved as 0.0 and 1.0.
             column = column.with_values(pc.replace_substring_regex(column.values, r"^(-?\d+)[.,]0+$", r"\1"))
+        if pc.all(column.is_number_or_blank()).as_py():  # Among words, NA or none may be a class.
+            column = column.without_placeholders()
         classes = schema.classes + sorted(set(column.text().to_pylist()) - set(schema.classes))
         if len(classes) > MOST_CLASSES:
             raise InputError(

@@ -1,6 +1,6 @@
 """Any source as named columns of Arrow values."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -88,8 +88,8 @@ class Column:
 
     def ids(self) -> pa.Array:
         """The distinct values as ids, unless they are numbers too long to have been kept exactly."""
-        if self.table.from_sheet:
-            is_rounded = pc.match_substring_regex(self.text(), r"^-?\d\.\d{14}E\+\d\d$")
+        if self.table.from_sheet or self.table.separator:  # As a spreadsheet saves a long number
+            is_rounded = pc.match_substring_regex(self.text(), r"^-?\d[.,]\d+E\+(1[1-9]|[2-9]\d)$")
         elif pa.types.is_floating(self.values.type):
             is_rounded = pc.greater(pc.abs(self.values), 2.0 ** (53 if self.values.type == pa.float64() else 24))
         else:
@@ -116,6 +116,8 @@ class Column:
 
     def with_values(self, values: pa.Array) -> "Column":
         """Each value replaced by another, or by null."""
+        if values.equals(self.values):
+            return self
         values, merged = _distinct(values)
         return replace(self, values=values, codes=np.append(merged, np.int32(-1))[self.codes])
 
@@ -230,6 +232,14 @@ def _distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     if isinstance(encoded, pa.ChunkedArray):
         encoded = encoded.combine_chunks()
     return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
+
+
+def refuse_nested(table: str, column: str, cells: Iterable[object]) -> None:
+    if {list, dict, set, np.ndarray} & set(map(type, cells)):
+        raise InputError(
+            f"{table}: column {column!r} holds lists or objects. Give one row for each event, with one value in each "
+            "cell, as pandas' explode and to_json(orient='records') do."
+        )
 
 
 def lone_value(option: str, value: object) -> Column:

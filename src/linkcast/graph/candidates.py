@@ -1,6 +1,7 @@
 """Retrieval: a short list of destinations for each source, taken in turn from each kind of evidence."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,12 +9,12 @@ from linkcast.arrays import Bools, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.evidence import gather, nominate_similar
 from linkcast.graph.history import History
-from linkcast.graph.kernels import kernel
+from linkcast.graph.kernels import helper, kernel
 from linkcast.graph.lists import Lists, as_int64
 from linkcast.graph.lookups import ALWAYS, NEVER, Graph, span
 from linkcast.graph.segment import pair_key
 from linkcast.graph.vectors import Vectors
-from linkcast.graph.votes import RETRIEVING, Evidence, Reach
+from linkcast.graph.votes import RETRIEVING, SIMILAR_FEATURES, Evidence, Reach
 
 ANY_PAIR, NEW_PAIRS, REPEATED_PAIRS = range(3)
 
@@ -55,19 +56,76 @@ class Allowed:
         return history.by_popularity(self.among, time, period)
 
 
+class Chooser(NamedTuple):
+    """What may be chosen, and one thread's memory for choosing."""
+
+    popular: Ints  # Rankings to draw on beside the votes
+    since: Ints
+    loops_since: int
+    pairs: int
+    width: int
+    chosen: Board
+    heaps: Ints
+    left: Ints
+
+    @classmethod
+    def allocate(cls, history: History, evidence: Evidence, popular: Ints, allowed: Allowed, width: int) -> "Chooser":
+        heaps, left = (
+            np.empty((RETRIEVING, len(evidence.votes.keys)), np.int64),
+            np.empty(RETRIEVING + len(popular), np.int64),
+        )
+        chosen = Board.allocate(width, 0)
+        return cls(as_int64(popular), allowed.since, history.loops_since, allowed.pairs, width, chosen, heaps, left)
+
+
 def retrieve(
     history: History, vectors: Vectors, reach: Reach, asked: Lists, popular: Ints, allowed: Allowed, width: int
 ) -> Lists:
-    """Up to `width` destinations for each source, the most promising first. `popular` holds rankings to draw on too."""
+    """Up to `width` destinations for each source, the most promising first."""
     found = np.full((len(asked), width), -1, np.int64)
     evidence = Evidence.allocate(history.graph, vectors, reach)
-    heaps = np.empty((RETRIEVING, len(evidence.votes.keys)), np.int64)
-    left = np.empty(RETRIEVING + len(popular), np.int64)
-    _retrieve(
-        history.graph, vectors, reach, asked.src, asked.time, as_int64(popular), allowed.since, history.loops_since,
-        allowed.pairs, evidence, Board.allocate(width, 0), heaps, left, found,
-    )  # fmt: skip
+    chooser = Chooser.allocate(history, evidence, popular, allowed, width)
+    _retrieve(history.graph, vectors, reach, asked.src, asked.time, evidence, chooser, found)
     return Lists.from_matrix(asked.src, asked.time, found)
+
+
+@helper
+def choose(
+    graph: Graph, vectors: Vectors, reach: Reach, src: int, time: int, evidence: Evidence, chooser: Chooser, found: Ints
+) -> int:
+    """Put candidates from gathered evidence into `found`, and return how many."""
+    votes, popular, heaps, left = evidence.votes, chooser.popular, chooser.heaps, chooser.left
+    if vectors.values.shape[1]:
+        nominate_similar(vectors, reach, time, evidence)
+    for kind in range(len(left)):
+        left[kind] = heapify(votes, kind, heaps[kind]) if kind < RETRIEVING else popular.shape[1]
+    for row in range(1, votes.size[0] if vectors.values.shape[1] else 0):
+        votes.values[row, SIMILAR_FEATURES] = 0  # As it is when pairs are scored without retrieval
+
+    clear(chooser.chosen)
+    count, before_round = 0, -1
+    while count > before_round:
+        before_round = count
+        for kind in range(len(left)):
+            while left[kind] and count < chooser.width:
+                if kind < RETRIEVING:
+                    dst = votes.keys[pop(heaps[kind], left[kind])]
+                else:
+                    dst = popular[kind - RETRIEVING, popular.shape[1] - left[kind]]
+                left[kind] -= 1
+                if chooser.since[dst] >= time or (dst == src and chooser.loops_since >= time):
+                    continue
+                if find(chooser.chosen, dst):
+                    continue
+                if chooser.pairs != ANY_PAIR:
+                    has_met = span(graph.segments, pair_key(src, dst, graph.undirected), time)[0] > 0
+                    if has_met != (chooser.pairs == REPEATED_PAIRS):
+                        continue
+                enter(chooser.chosen, dst)
+                found[count] = dst
+                count += 1
+                break
+    return count
 
 
 @kernel
@@ -77,42 +135,10 @@ def _retrieve(
     reach: Reach,
     sources: Ints,
     times: Ints,
-    popular: Ints,
-    since: Ints,
-    loops_since: int,
-    pairs: int,
     evidence: Evidence,
-    chosen: Board,
-    heaps: Ints,
-    left: Ints,
+    chooser: Chooser,
     found: Ints,
 ) -> None:
     for query in range(len(sources)):
-        src, time = sources[query], times[query]
-        gather(graph, vectors, reach, src, time, evidence)
-        if vectors.values.shape[1]:
-            nominate_similar(vectors, reach, time, evidence)
-        for kind in range(len(left)):
-            left[kind] = heapify(evidence.votes, kind, heaps[kind]) if kind < RETRIEVING else popular.shape[1]
-
-        clear(chosen)
-        count, before_round = 0, -1
-        while count > before_round:
-            before_round = count
-            for kind in range(len(left)):
-                while left[kind] and count < found.shape[1]:
-                    if kind < RETRIEVING:
-                        dst = evidence.votes.keys[pop(heaps[kind], left[kind])]
-                    else:
-                        dst = popular[kind - RETRIEVING, popular.shape[1] - left[kind]]
-                    left[kind] -= 1
-                    if since[dst] >= time or (dst == src and loops_since >= time) or find(chosen, dst):
-                        continue
-                    if pairs != ANY_PAIR:
-                        has_met = span(graph.segments, pair_key(src, dst, graph.undirected), time)[0] > 0
-                        if has_met != (pairs == REPEATED_PAIRS):
-                            continue
-                    enter(chosen, dst)
-                    found[query, count] = dst
-                    count += 1
-                    break
+        gather(graph, vectors, reach, sources[query], times[query], evidence)
+        choose(graph, vectors, reach, sources[query], times[query], evidence, chooser, found[query])

@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -99,7 +100,12 @@ class History:
         return self._merge([segment.events.between(start, end) for segment in self.segments])
 
     def _merge(self, parts: list[Events]) -> Events:
-        return parts[0] if len(parts) == 1 else Events.joined(parts).in_order(self.nodes.hashes)
+        if len(parts) == 1:
+            return parts[0]
+        parts = sorted((part for part in parts if len(part)), key=lambda part: part.time[0]) or parts
+        if all(len(one) and one.time[-1] < other.time[0] for one, other in pairwise(parts)):
+            return Events.joined(parts)
+        return Events.joined(parts).in_order(self.nodes.hashes)
 
     @property
     def start(self) -> int:

@@ -9,10 +9,13 @@ import pandas as pd
 from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.data.events import Events
 from linkcast.graph.kernels import inlined, kernel, scatter
+from linkcast.parallel import in_parallel
 from linkcast.store import Part
 
 INDEX_VERSION = 1  # Raise it when the index's layout changes; stored segments are then indexed again as they load.
 SCALES = 5  # Half-lives at which each timeline keeps a decayed count.
+
+_SLOTS_AT_ONCE = 1 << 16
 
 SENT, RECEIVED = 0, 1  # In an undirected log both ends send.
 EMPTY = np.iinfo(np.int64).min
@@ -56,7 +59,8 @@ class Segment:
         times, others = np.empty(entries, np.int64), np.empty(entries, np.int32)
         sums = np.empty((entries, SCALES), np.float32)
         _lay_out(src, dst, time, undirected, table, times, others)
-        _accumulate(table, times, rates, sums, np.empty(SCALES))
+        pieces = [table[start : start + _SLOTS_AT_ONCE + 1] for start in range(0, len(table), _SLOTS_AT_ONCE)]
+        list(in_parallel(lambda slots: _accumulate(slots, times, rates, sums, np.empty(SCALES)), pieces))
         index: Arrays = {"index_table": table, "index_times": times, "index_others": others, "index_sums": sums}
         return cls(Part(events.to_arrays() | index))
 

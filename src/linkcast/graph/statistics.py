@@ -124,7 +124,9 @@ def _describe_nodes(graph: Graph, nodes: Ints, times: Ints, rows: Floats) -> Non
 
 
 @helper
-def _source(graph: Graph, vectors: Vectors, reach: Reach, src: int, time: int, evidence: Evidence, out: Floats) -> None:
+def describe_source(
+    graph: Graph, vectors: Vectors, reach: Reach, src: int, time: int, evidence: Evidence, out: Floats
+) -> None:
     segments, rates, votes, trail = graph.segments, graph.rates, evidence.votes, evidence.trail
     _timeline(segments, rates, node_key(src, SENT), time, reach.horizon, out, 0)
     _timeline(segments, rates, node_key(src, RECEIVED), time, _NO_RHYTHM, out, _LONG)
@@ -203,6 +205,47 @@ def _destination_partners(
         out[_SIMILARITY_AT + 2], out[_SIMILARITY_AT + 3] = mean / events / 2, closest / 2
 
 
+@helper
+def describe_pairs(
+    graph: Graph,
+    vectors: Vectors,
+    reach: Reach,
+    src: int,
+    time: int,
+    destinations: Ints,
+    evidence: Evidence,
+    pair_rows: Floats,
+) -> None:
+    """From the source's gathered evidence."""
+    segments, rates, votes = graph.segments, graph.rates, evidence.votes
+    if len(destinations):
+        _likeness(evidence, pair_rows[0, _LIKENESS_AT:])
+    for row in range(len(destinations)):
+        dst, out = destinations[row], pair_rows[row]
+        _timeline(segments, rates, pair_key(src, dst, graph.undirected), time, reach.horizon, out, 0)
+        if out[SCALES]:
+            _rhythm(graph, src, dst, time, out[_RHYTHM_AT:])
+        for column in range(_LIKENESS_AT, _LIKENESS_AT + 4):
+            out[column] = pair_rows[0, column]
+        chosen = node_key(dst, SENT if graph.undirected else RECEIVED)
+        _timeline(segments, rates, chosen, time, reach.horizon, out, _LONG + _SHORT)
+        if not graph.undirected:
+            _timeline(segments, rates, pair_key(dst, src, graph.undirected), time, _NO_RHYTHM, out, _LONG)
+            _timeline(segments, rates, node_key(dst, SENT), time, _NO_RHYTHM, out, 2 * _LONG + _SHORT)
+        place = find(votes, dst)
+        if place:
+            for column in range(VOTE_COUNT):
+                vote = _RESOLUTION * votes.values[place, column]
+                out[_VOTES_AT + column] = vote
+                out[_VOTES_AT + VOTE_COUNT + column] = vote / (evidence.most[column] + 1e-12)
+        _destination_partners(graph, vectors, reach, src, dst, time, evidence, out)
+        if vectors.values.shape[1]:
+            # Halved, so that the logarithm of one more is defined and nearly straight.
+            out[_SIMILARITY_AT] = dot(vectors.values[src], vectors.values[dst]) / 2
+            out[_SIMILARITY_AT + 1] = dot(evidence.taste[0], vectors.values[dst]) / 2
+        out[len(out) - 1] = src == dst
+
+
 @kernel
 def _describe(
     graph: Graph,
@@ -216,34 +259,9 @@ def _describe(
     source_rows: Floats,
     pair_rows: Floats,
 ) -> None:
-    segments, rates, votes = graph.segments, graph.rates, evidence.votes
     for query in range(len(sources)):
-        src, time = sources[query], times[query]
-        _source(graph, vectors, reach, src, time, evidence, source_rows[query])
-        if starts[query] < starts[query + 1]:
+        src, time, start, stop = sources[query], times[query], starts[query], starts[query + 1]
+        describe_source(graph, vectors, reach, src, time, evidence, source_rows[query])
+        if start < stop:
             gather(graph, vectors, reach, src, time, evidence)
-            _likeness(evidence, pair_rows[starts[query], _LIKENESS_AT:])
-        for row in range(starts[query], starts[query + 1]):
-            dst, out = destinations[row], pair_rows[row]
-            _timeline(segments, rates, pair_key(src, dst, graph.undirected), time, reach.horizon, out, 0)
-            if out[SCALES]:
-                _rhythm(graph, src, dst, time, out[_RHYTHM_AT:])
-            for column in range(_LIKENESS_AT, _LIKENESS_AT + 4):
-                out[column] = pair_rows[starts[query], column]
-            chosen = node_key(dst, SENT if graph.undirected else RECEIVED)
-            _timeline(segments, rates, chosen, time, reach.horizon, out, _LONG + _SHORT)
-            if not graph.undirected:
-                _timeline(segments, rates, pair_key(dst, src, graph.undirected), time, _NO_RHYTHM, out, _LONG)
-                _timeline(segments, rates, node_key(dst, SENT), time, _NO_RHYTHM, out, 2 * _LONG + _SHORT)
-            place = find(votes, dst)
-            if place:
-                for column in range(VOTE_COUNT):
-                    vote = _RESOLUTION * votes.values[place, column]
-                    out[_VOTES_AT + column] = vote
-                    out[_VOTES_AT + VOTE_COUNT + column] = vote / (evidence.most[column] + 1e-12)
-            _destination_partners(graph, vectors, reach, src, dst, time, evidence, out)
-            if vectors.values.shape[1]:
-                # Halved, so that the logarithm of one more is defined and nearly straight.
-                out[_SIMILARITY_AT] = dot(vectors.values[src], vectors.values[dst]) / 2
-                out[_SIMILARITY_AT + 1] = dot(evidence.taste[0], vectors.values[dst]) / 2
-            out[len(out) - 1] = src == dst
+            describe_pairs(graph, vectors, reach, src, time, destinations[start:stop], evidence, pair_rows[start:stop])

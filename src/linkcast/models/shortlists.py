@@ -21,11 +21,15 @@ class Shortlisting(Model):
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         """For sources asked about at one time, at least `k` destinations each, if that many are allowed."""
 
+    def scored_candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Ranking:
+        lists = self.candidates(history, asked, allowed, k)
+        return Ranking(lists, pair_scores(self, history, lists))
+
     def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:
         longest = k or (_LONGEST_SET if self.task.horizon else 1)
         considered = max(longest, 0 if allowed.among is None else min(len(allowed.among), _MOST_OFFERED))
-        lists = self.candidates(history, Lists.empty(sources, np.full(len(sources), time)), allowed, considered)
-        scores = pair_scores(self, history, lists)
+        asked = Lists.empty(sources, np.full(len(sources), time))
+        lists, scores = self.scored_candidates(history, asked, allowed, considered)
         order = _best_first(lists, scores.score, history.nodes.hashes)
         lengths: Ints = np.full(len(lists), longest)
         if k is None and scores.if_active is not None:

@@ -1,4 +1,7 @@
-"""A data frame that a notebook shows with bars or intervals."""
+"""Data frames that a notebook shows with bars or intervals."""
+
+import sys
+from functools import partial
 
 import pandas as pd
 
@@ -10,11 +13,15 @@ _BAR_COLUMNS = ("effect", "attention", "similarity", "probability", "score")
 _FIGURE_COLUMNS = {"model", "metric", "negatives", "subset", "value", "low", "high", "cases"}
 
 
-class Result(pd.DataFrame):
-    """Whatever is made from it is a plain data frame."""
+def charted(frame: pd.DataFrame) -> pd.DataFrame:
+    """The same frame, with a display of its own. A subclass would fail users' comparisons with plain frames."""
+    if "IPython" in sys.modules or "marimo" in sys.modules:  # Elsewhere the cycle would only delay freeing it.
+        vars(frame)["_repr_html_"] = partial(_html, frame)
+    return frame
 
-    def _repr_html_(self) -> str:
-        if set(self.columns) == _FIGURE_COLUMNS:
-            return render("notebook.html", figures=plain_records(self))
-        bars = next((name for name in _BAR_COLUMNS if name in self and self[name].dtype.kind == "f"), None)
-        return render("notebook.html", rows=plain_records(self.head(_ROWS_SHOWN)), bars=bars, total=len(self))
+
+def _html(frame: pd.DataFrame) -> str:
+    if set(frame.columns) == _FIGURE_COLUMNS:
+        return render("notebook.html", figures=plain_records(frame))
+    bars = next((name for name in _BAR_COLUMNS if name in frame and frame[name].dtype.kind == "f"), None)
+    return render("notebook.html", rows=plain_records(frame.head(_ROWS_SHOWN)), bars=bars, total=len(frame))

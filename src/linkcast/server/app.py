@@ -19,7 +19,8 @@ from linkcast.server import schemas
 from linkcast.server.guards import Guards, refusal
 from linkcast.server.metrics import Measured, Metrics
 from linkcast.server.schemas import MOST_ROWS, Added, Answer, Explanation, Refusal
-from linkcast.server.tables import answered, table_of
+from linkcast.server.tables import table_of
+from linkcast.server.workers import Workers
 
 _STATIC = Path(__file__).with_name("static")
 _REFUSALS: dict[int | str, dict[str, Any]] = {
@@ -55,42 +56,44 @@ def create_app(live: LiveModel, token: str | None = None) -> FastAPI:
 
 
 def _questions(live: LiveModel) -> APIRouter:
-    router = APIRouter()
+    router, workers = APIRouter(), Workers()
 
     @router.post("/predict", response_model=Answer)
-    def predict(asked: schemas.PredictRequest) -> Response:
+    async def predict(asked: schemas.PredictRequest) -> Response:
         """The likeliest partners of each source."""
         if asked.k != "auto" and len(asked.nodes) * asked.k > MOST_ROWS:
             raise InputError(f"{len(asked.nodes):,} lists of {asked.k:,} pass the limit of {MOST_ROWS:,} rows.")
-        return answered(lambda: live.current().top_columns(**dict(asked)))
+        return await workers.answer(lambda: live.current().top_columns(**dict(asked)))
 
     @router.post("/score", response_model=Answer)
-    def score(asked: schemas.ScoreRequest) -> Response:
+    async def score(asked: schemas.ScoreRequest) -> Response:
         """Score pairs, each as of its own time."""
-        return answered(
+        return await workers.answer(
             lambda: live.current().score(table_of(asked.pairs, ["src", "dst"]), in_sample=asked.in_sample, src=1, dst=2)
         )
 
     @router.post("/classify", response_model=Answer)
-    def classify(asked: schemas.ClassifyRequest) -> Response:
+    async def classify(asked: schemas.ClassifyRequest) -> Response:
         """The state of nodes, each as of its own time."""
-        return answered(lambda: live.current().classify(table_of(asked.nodes, ["node"]), in_sample=asked.in_sample))
+        return await workers.answer(
+            lambda: live.current().classify(table_of(asked.nodes, ["node"]), in_sample=asked.in_sample)
+        )
 
     @router.post("/embed", response_model=Answer)
-    def embed(asked: schemas.EmbedRequest) -> Response:
+    async def embed(asked: schemas.EmbedRequest) -> Response:
         """A vector for each node."""
         nodes = pd.DataFrame({"node": pd.Series(list(map(str, asked.nodes)), dtype="str"), "side": asked.side})
-        return answered(lambda: live.current().embed(nodes, at=asked.at, in_sample=asked.in_sample))
+        return await workers.answer(lambda: live.current().embed(nodes, at=asked.at, in_sample=asked.in_sample))
 
     @router.post("/explain", response_model=Explanation)
-    def explain(asked: schemas.ExplainRequest) -> Response:
+    async def explain(asked: schemas.ExplainRequest) -> Response:
         """The evidence behind a source's forecast."""
-        return answered(lambda: live.current().explain(**dict(asked)))
+        return await workers.answer(lambda: live.current().explain(**dict(asked)))
 
     @router.post("/history", response_model=Answer)
-    def history(asked: schemas.HistoryRequest) -> Response:
+    async def history(asked: schemas.HistoryRequest) -> Response:
         """A node's latest events, oldest first."""
-        return answered(lambda: live.current().history(**dict(asked)))
+        return await workers.answer(lambda: live.current().history(**dict(asked)))
 
     return router
 

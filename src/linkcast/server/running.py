@@ -1,8 +1,10 @@
 """Starting the service."""
 
 import gc
+import logging
 import os
 import socket
+import sys
 from pathlib import Path
 
 import uvicorn
@@ -31,5 +33,7 @@ def serve(folder: Path, host: str, port: int) -> None:
             raise InputError(f"Cannot listen on {host}, port {port}: {error.strerror}. Give another --port.") from None
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         gc.freeze()  # A full collection over torch's objects would stall a request.
+        sys.setswitchinterval(0.0005)  # A thread that returns from a kernel waits this long for its turn.
         logger.info(f"Serving {folder} on http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}")
+        logger.setLevel(logging.WARNING)
         uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False, ws="none")).run([listener])

@@ -13,14 +13,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from linkcast.data.sources.headers import ROWS_SEEN, FirstRow, first_row
+from linkcast.data.columns import is_usual_name
+from linkcast.data.sources.headers import ROWS_SEEN, FirstRow, first_row, is_header
 from linkcast.data.sources.streams import MOST_LINE, Stream
 from linkcast.data.tables import Broken, Table
 from linkcast.errors import InputError
 
 SEPARATORS = {"\t": "tab", ";": "semicolon", ",": "comma", "|": "bar", " ": "space"}
 
-_COMMENT_MARKS = ("# ", "% ", "#\t")
+_COMMENT_MARKS = ("# ", "% ", "#\t", "%\t")
+_UNEVEN_SPACES = re.compile(r"  |\t|^ | \r?$|\d \d\d?:\d\d", re.MULTILINE)
 _JODIE_FEATURES = "comma_separated_list_of_features"  # One name in the header stands for all the remaining columns.
 _MOST_BROKEN = 100_000
 
@@ -35,15 +37,16 @@ def read_delimited(stream: Stream, needs_header: bool) -> Table:
     konect = re.match(r"% (bip|sym|asym)\b", head)
     try:
         separator, width = _separator_and_width(lines, needs_header)
-        if (separator == " " or konect) and re.search(r"  |\t|^ | \r?$", head[: sum(map(len, lines))], re.MULTILINE):
-            stream = _single_spaced(stream)
+        layout = SEPARATORS[separator]
+        if (separator == " " or konect) and _UNEVEN_SPACES.search(head[: sum(map(len, lines))]):
+            stream, layout = _tab_separated(stream), "space"
             lines = list(islice(io.StringIO(stream.head(), newline=""), ROWS_SEEN))
             separator, width = _separator_and_width(lines, needs_header)
-        rows = [[] if line.startswith(_COMMENT_MARKS) else _split(line, separator) for line in lines]
-        if rows[0][-1:] == [_JODIE_FEATURES] and width >= len(rows[0]):
-            rows[0][-1:] = (f"f{number + 1}" for number in range(width - len(rows[0]) + 1))
+        rows = _head_rows(lines, separator, width)
         first = first_row(stream.name, rows, width, needs_header)
         cells, skipped = _read_cells(stream, separator, first)
+        if any(_has_line_break(column) for column in cells.columns):
+            _refuse_stray_quotes(stream, separator, first.skipped)
     except (pa.ArrowException, csv.Error, UnicodeError) as error:
         if isinstance(error, UnicodeError) or "invalid UTF8" in str(error):
             raise stream.undecodable((row := re.search(r"Row #(\d+)", str(error))) and row[1]) from None
@@ -51,6 +54,8 @@ def read_delimited(stream: Stream, needs_header: bool) -> Table:
             raise stream.too_long() from None
         raise InputError(f"{stream.name} cannot be read as CSV: {error}") from None
 
+    if len(cells) and pc.max(reduce(pc.add, map(pc.binary_length, cells.columns))).as_py() > MOST_LINE:
+        raise stream.too_long()
     start = first.skipped + first.is_header + 1
     numbers = np.delete(np.arange(len(cells) + len(skipped)), [row.number - start for row in skipped]) + start
     if len(cells) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
@@ -63,7 +68,7 @@ def read_delimited(stream: Stream, needs_header: bool) -> Table:
         first.names,
         numbers,
         cells.column,
-        f"CSV, {SEPARATORS[separator]}-separated{'' if first.is_header else ', no header'}",
+        f"CSV, {layout}-separated{'' if first.is_header else ', no header'}",
         first.is_header,
         separator,
         konect[1] if konect else None,
@@ -90,11 +95,49 @@ def _separator_and_width(lines: list[str], may_be_one_column: bool) -> tuple[str
     return separator, width
 
 
-def _single_spaced(stream: Stream) -> Stream:
-    """Edge lists line their columns up with any run of spaces and tabs."""
+def _head_rows(lines: list[str], separator: str, width: int) -> list[list[str]]:
+    """The first lines as cells, with none for a comment, and with a name in the header for each column."""
+    rows = [[] if line.startswith(_COMMENT_MARKS) else _split(line, separator) for line in lines]
+    top = next((number for number, cells in enumerate(rows) if any(cells)), 0)
+    if top and lines[top - 1].startswith(_COMMENT_MARKS) and not is_header(rows[top]):  # As NumPy and SNAP write it
+        names = _split(lines[top - 1][2:].strip(), separator)
+        if len(names) == width and any(map(is_usual_name, names)):
+            rows[top - 1] = names
+    elif rows[top][-1:] == [_JODIE_FEATURES] and width >= len(rows[top]):
+        rows[top][-1:] = (f"f{number + 1}" for number in range(width - len(rows[top]) + 1))
+    elif len(rows[top]) == width - 1 > 1 and is_header(rows[top]) and not any(c[-1] for c in rows if len(c) == width):
+        rows[top].append("")  # Each row below the header ends in a separator.
+    return rows
+
+
+def _tab_separated(stream: Stream) -> Stream:
+    """Edge lists line their columns up with any run of spaces and tabs, and leave a space between date and hour."""
     with stream.text() as text:
-        content = "\n".join(" ".join(line.split()) for line in text)
+        content = "\n".join("\t".join(line.split()) for line in text)
+    content = re.sub(r"(?<=\d)\t(?=\d\d?:\d\d)", " ", content)
     return replace(stream, content=content.encode(), encoding=None, is_packed=False)
+
+
+def _has_line_break(column: pa.ChunkedArray) -> bool:
+    texts = (np.frombuffer(chunk.buffers()[2] or b"", np.uint8) for chunk in column.chunks)
+    return any((text == ord("\n")).any() or (text == ord("\r")).any() for text in texts)
+
+
+def _refuse_stray_quotes(stream: Stream, separator: str, skipped: int) -> None:
+    """Arrow lets a quote that opens a cell run on to any later one, and so swallows the rows between them."""
+    with stream.text() as text:
+        rows = csv.reader(islice(text, skipped, None), delimiter=separator, strict=True)
+        while True:
+            start = rows.line_num + 1
+            try:
+                if next(rows, None) is None:
+                    return
+            except csv.Error:
+                if rows.line_num > start:
+                    raise InputError(
+                        f'{stream.name}, row {skipped + start}: a quotation mark (") is never closed. Remove it, or '
+                        "put the whole cell in quotes and double those inside."
+                    ) from None
 
 
 def _has_content(line: str, separator: str) -> bool:

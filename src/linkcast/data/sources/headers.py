@@ -24,6 +24,10 @@ class FirstRow(NamedTuple):
         return self.cells if self.is_header else [str(position + 1) for position in range(len(self.cells))]
 
 
+def is_header(cells: list[str]) -> bool:
+    return not any(_NUMBER_OR_DATE.fullmatch(cell) for cell in cells)
+
+
 def first_row(name: str, rows: Iterable[list[str]], width: int, needs_header: bool) -> FirstRow:
     """Titles and notes above the table fill too few cells: fewer than an event, or a node and a feature, need."""
     if width > MOST_COLUMNS:
@@ -32,7 +36,7 @@ def first_row(name: str, rows: Iterable[list[str]], width: int, needs_header: bo
     for number, cells in enumerate(rows):
         if not any(cells):
             continue
-        row = FirstRow(number, cells, needs_header or not any(_NUMBER_OR_DATE.fullmatch(cell) for cell in cells))
+        row = FirstRow(number, cells, needs_header or is_header(cells))
         if len(cells) >= width and sum(map(bool, cells)) >= min(width, 2 if needs_header else 3):
             # Without a header below it, a short row may be a broken event: reading from there reports it.
             return row if row.is_header or not titles else titles[-1]

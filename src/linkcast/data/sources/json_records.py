@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from linkcast.data.sources.headers import MOST_COLUMNS
 from linkcast.data.sources.streams import MOST_LINE, Stream
-from linkcast.data.tables import Broken, Table
+from linkcast.data.tables import Broken, Table, refuse_nested
 from linkcast.errors import InputError
 
 # pandas writes 7.0 for the 7 of a column that has a gap.
@@ -39,6 +39,7 @@ def read_json_records(stream: Stream) -> Table:
 
     def fetch(position: int) -> pa.Array:
         cells = [record.get(names[position]) for record in records]
+        refuse_nested(stream.name, names[position], cells)
         text = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
         return pa.array(text, pa.large_string())
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pyarrow as pa
 
 from linkcast.arrays import Arrays
-from linkcast.data.tables import Table
+from linkcast.data.tables import Table, refuse_nested
 from linkcast.errors import InputError
 
 
@@ -48,6 +48,8 @@ def read_frame(frame: pd.DataFrame, name: str = "the data frame", layout: str = 
             cells = cells.dt.start_time
         if isinstance(cells.dtype, pd.CategoricalDtype) or cells.dtype == object:
             cells = cells.astype(object).infer_objects()
+        if cells.dtype == object:
+            refuse_nested(name, str(frame.columns[position]), cells)
         return pa.array(cells.astype("string") if cells.dtype == object else cells, from_pandas=True)
 
     has_header = not isinstance(frame.columns, pd.RangeIndex)

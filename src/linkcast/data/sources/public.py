@@ -43,7 +43,7 @@ def read_public(location: str, read: Callable[[Path], Table]) -> Table:
     path = downloaded(family, by_name[name], address.format(by_name[name]))
     try:
         table = read(path)
-        if len(table.names) < 2:
+        if len(table.names) < 2 or not len(table):
             raise InputError(f"{path} is not a table.")
     except InputError as error:
         raise InputError(f"{error} If it is a faulty download, delete it and try again.") from None

@@ -42,6 +42,8 @@ class Stream:
         return head
 
     def undecodable(self, row: int | str | None = None) -> InputError:
+        if self.name.lower().endswith((".xz", ".7z", ".rar")) or self.binary().read(2) == b"\x1f\x8b":
+            return InputError(f"{self.name} is compressed in a way that linkcast does not read here. Unpack it first.")
         return InputError(
             f"{self.name}{f', row {row}' if row else ''}: not {self.encoding or 'UTF-8'} text. Save it as UTF-8, or "
             "give its --encoding, such as cp1252 (Excel's CSV on Windows) or utf-16 (Excel's Unicode Text)."

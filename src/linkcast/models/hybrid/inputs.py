@@ -55,7 +55,9 @@ class Inputs:
 
     def of_lists(self, history: History, vectors: Vectors, reach: Reach, lists: Lists) -> tuple[Floats, Floats]:
         """A row for each source, and one for each destination."""
-        sources, pairs = describe(history, vectors, reach, lists)
+        return self.with_edges(history, lists, *describe(history, vectors, reach, lists))
+
+    def with_edges(self, history: History, lists: Lists, sources: Floats, pairs: Floats) -> tuple[Floats, Floats]:
         if not self.edge_axes.size:
             return sources, pairs
         src, dst, time = lists.rows()

@@ -11,9 +11,10 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import BOTH, SENDING
 from linkcast.graph.profiles import partner_profiles, used_demonstrations
+from linkcast.graph.shortlisting import retrieve_and_describe
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import reach_for
-from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Scores, Task
+from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Ranking, Scores, Task
 from linkcast.models.explanations import Demonstrations, Reason, Reasons
 from linkcast.models.hybrid import reasons
 from linkcast.models.hybrid.examples import activity_examples, idle_pairs, pair_examples, state_examples
@@ -27,6 +28,7 @@ from linkcast.nn.blocks import in_blocks
 from linkcast.training import choose_device, load_weights, seeded, weights_of
 
 _CLASSIFIERS, _CLASSIFIER_WIDTH = 8, 32
+_MOST_ROWS_AT_ONCE = 1 << 15
 _EXPLAINED, _DEMONSTRATIONS_SHOWN = 5, 10
 
 
@@ -92,9 +94,21 @@ class Hybrid(Shortlisting):
         return self._inputs.to_arrays() | weights_of(self._networks)
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
+        return retrieve(history, self._vectors(history), self._reach, asked, *self._choice(history, asked, allowed, k))
+
+    def _choice(self, history: History, asked: Lists, allowed: Allowed, k: int) -> tuple[Ints, Allowed, int]:
         popular = allowed.popular(history, int(asked.time[0]), self.task.popular_period(history))
-        width = max(self.settings.candidates, 2 * k)
-        return retrieve(history, self._vectors(history), self._reach, asked, popular, allowed, width)
+        return popular, allowed, max(self.settings.candidates, 2 * k)
+
+    def scored_candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Ranking:
+        popular, _, width = self._choice(history, asked, allowed, k)
+        if len(asked) * width > _MOST_ROWS_AT_ONCE:
+            return super().scored_candidates(history, asked, allowed, k)
+        lists, *rows = retrieve_and_describe(
+            history, self._vectors(history), self._reach, asked, popular, allowed, width
+        )
+        sources, pairs = self._inputs.with_edges(history, lists, *rows)
+        return Ranking(lists, self._scores(history, lists, sources, lists.owners, pairs))
 
     def score(self, history: History, lists: Lists) -> Scores:
         sources, pairs = self._inputs.of_lists(history, self._vectors(history), self._reach, lists)
