@@ -39,7 +39,12 @@ WINDOW_LOGS = {  # The file, its options, and the validation windows before its 
     "ratings": ("raw/ratings.csv", {"horizon": "365d", "until": "2016-10-01", "edge_features": ["rating"]}, 2),
 }
 STREAM_LOGS = {"uci, next event": "stream/uci.csv.gz", "enron, next event": "stream/enron.csv.gz"}
-WITHIN_GROUPS = {"rhythm": r"rhythm\.", "matching age by age": "aligned", "partners met together": "together"}
+WITHIN_GROUPS = {
+    "replies": r"reverse\.",
+    "rhythm": r"rhythm\.",
+    "matching age by age": "aligned",
+    "partners met together": "together",
+}
 
 
 def window_task(folder, file, options, count):

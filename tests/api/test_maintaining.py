@@ -64,7 +64,7 @@ def test_a_forgotten_node_leaves_no_id_feature_or_event(name, tmp_path):
     linkcast.fit(log, model=name, horizon=25, node_features=features).save(folder)
     linkcast.update(folder, frame([("Secret Sam", "late", 101), ("n1", "late", 101)]))
     report, involved = linkcast.forget(folder, ["Secret Sam", "nobody"]), (log == "Secret Sam").any(axis=1).sum()
-    assert (report.nodes, report.events, report.unknown) == (1, involved + 1, 1)
+    assert (report.nodes, report.events, report.unknown) == (1, involved + 1, ["nobody"])
     assert "refit" in str(report)
     content = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
     assert b"Secret" not in content
@@ -79,8 +79,9 @@ def test_forgetting_one_side_keeps_the_other_and_never_empties_the_model(tmp_pat
     log = pd.DataFrame({"user": [1, 2, 2], "item": [2, 1, 2], "time": [1, 2, 3]})
     linkcast.fit(log, model="recency").save(tmp_path)
     assert linkcast.forget(tmp_path, pd.DataFrame({"node": [1], "side": "dst"})).events == 1
-    with pytest.raises(linkcast.InputError, match="without events"):
-        linkcast.forget(tmp_path, [1, 2])
+    for listed, message in [([1, 2], "without events"), (log[:1], "in one"), (pd.DataFrame({"node": ["1.0"]}), r"\.0")]:
+        with pytest.raises(linkcast.InputError, match=message):
+            linkcast.forget(tmp_path, listed)
     assert linkcast.load(tmp_path).predict().dst.tolist() == [2, 2]
 
 
@@ -90,6 +91,19 @@ def test_a_key_counts_once_and_a_new_key_may_repeat_events(folder):
     assert linkcast.update(folder, LATER, key="b", overlap="keep").events == 3
     with pytest.raises(linkcast.InputError, match="used for other events"):
         linkcast.update(folder, LATER[:1], key="a")
+
+
+def test_another_amount_is_another_event():
+    def paid(*amounts):
+        return frame([("a", "b", 200)] * len(amounts)).assign(amount=amounts)
+
+    model = linkcast.fit(friends().assign(amount=1), edge_features="amount", model="recency")
+    model.update(paid(99))
+    for batch, key in ((paid(6), None), (paid(99), "new")):
+        with pytest.raises(linkcast.InputError, match="--overlap"):
+            model.update(batch, key=key)
+    assert model.update(paid(6, 99, 200), overlap="skip").events == 2
+    assert sorted(model._state.history.events().features[-3:, 0]) == [6, 99, 200]
 
 
 def test_many_batches_take_few_parts():

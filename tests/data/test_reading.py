@@ -150,7 +150,7 @@ def test_a_list_in_a_cell_is_not_an_id(read):
 def test_an_id_of_the_other_side_is_pointed_out(caplog):
     model = linkcast.fit(pd.DataFrame({"user": ["u", "u"], "item": ["i", "j"], "time": [1, 2]}), model="recency")
     model.predict(nodes=["i"])
-    assert "'i' is taken for a new source. The model knows it as a destination." in caplog.text
+    assert "'i' is not a source that the model knows, but there is a destination" in caplog.text
 
 
 def test_hashes_are_those_that_stored_models_hold():

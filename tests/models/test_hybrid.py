@@ -148,9 +148,11 @@ def test_edge_features_of_earlier_meetings_are_used():
         rows += [(f"u{user}", f"i{item}", start, 5 if n == liked else 1) for n, item in enumerate(items)]
         rows.append((f"u{user}", f"i{items[liked]}", start + 1, 3))
     log = pd.DataFrame(rows, columns=["src", "dst", "time", "stars"])
-    top = linkcast.fit(log, horizon=1, until=9, edge_features="stars").predict(1)
+    model = linkcast.fit(log, horizon=1, until=9, edge_features="stars")
+    top = model.predict(1)
     assert len(last := top.merge(log.query("time == 9"), on="src")) > 20
     assert (last.dst_x == last.dst_y).mean() > 0.95
+    assert "their last meeting had stars 5" in set(model.explain(last.src[0], last.dst_y[0]).reason)
 
 
 @both_tasks
@@ -167,6 +169,7 @@ def test_reasons_add_up_to_the_score_and_state_the_logs_facts(horizon):
     assert (
         reasons.effect["past meetings"] > 0 > model.explain("n20", "milk").set_index("evidence").effect["past meetings"]
     )
+    assert f"only the other way round: {reasons.reason['past meetings']}" in set(model.explain("milk", "n1").reason)
     shown = model.explain("n1", "n2")
     went_on = sum("n2" in one["next"] for one in shown.attrs["demonstrations"])
     assert f"{went_on} of 10 similar histories went on to it" in set(shown.reason)
@@ -178,7 +181,7 @@ def test_shapley_values_share_out_an_interaction_evenly():
     start, values = shapley_values(
         lambda rows: 7 + rows[:, :2].sum(axis=1) + rows[:, 2] * rows[:, 3], row, 0 * row, groups
     )
-    assert [start, *values] == pytest.approx([7, 3, 6, 6, 0, 0, 0, 0])
+    assert [start, *values] == pytest.approx([7, 3, 6, 6, 0, 0, 0])
 
 
 def test_embeddings_are_near_where_partners_are_alike():

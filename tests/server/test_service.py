@@ -87,7 +87,7 @@ def test_events_are_added_once_and_count_at_once(client, folder):
     def add(key=None, **body):
         return client.post("/events", json=body, headers={"Idempotency-Key": key} if key else {})
 
-    assert add(events=[EVENT | {"mood": 1}]).json() == {
+    assert add(events=[EVENT]).json() == {
         "events": 1,
         "nodes": 1,
         "late": 0,
@@ -178,7 +178,7 @@ def test_bad_requests_get_their_cause(client, monkeypatch):
         ("/predict", {"nodes": ["n1"] * 1001}, "nodes.*1000"),
         ("/predict", {"nodes": ["n1"] * 1000, "k": 1000}, "50,000 rows"),
         ("/predict", {"nodes": "log.csv"}, "nodes.*list"),
-        ("/predict", {"nodes": ["n1"], "at": 5}, "training period"),
+        ("/predict", {"nodes": ["n1"], "at": 5}, 'training period.*"in_sample": true'),
         ("/predict", {"nodes": ["n1"], "top": 5}, "top.*not permitted"),
         ("/score", {"pairs": [EVENT, {"src": "a", "dst": "b"}]}, "row 2.*empty"),
         ("/events", {"events": [EVENT | {"time": "soon"}]}, "row 1.*'soon'"),

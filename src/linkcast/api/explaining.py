@@ -8,6 +8,7 @@ import pandas as pd
 
 from linkcast.api.inputs import node_list
 from linkcast.api.state import State
+from linkcast.api.summaries import some_of
 from linkcast.arrays import Bools
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes
 from linkcast.data.reading import Schema
@@ -15,7 +16,7 @@ from linkcast.errors import InputError
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.models.contract import EXPLAIN, Model
-from linkcast.models.explanations import Attention, Demonstrations, Node, Reasons, Ticks
+from linkcast.models.explanations import Attention, Demonstrations, EdgeValues, Node, Reasons, Ticks
 from linkcast.progress import logger
 from linkcast.report.notebook import charted
 from linkcast.report.records import plain_records
@@ -59,6 +60,13 @@ def _reason_table(evidence: Reasons, schema: Schema, nodes: Nodes) -> pd.DataFra
     def worded(value: object) -> object:
         if isinstance(value, Ticks):
             return schema.clock.tell_duration(value)
+        if isinstance(value, EdgeValues):
+            named = [
+                f"{name} {number:.6g}"
+                for name, number in zip(schema.edge_features, value, strict=True)
+                if not np.isnan(number)
+            ]
+            return some_of(named) or "no features"
         return nodes.ids[value].as_py() if isinstance(value, Node) else value
 
     rows, reasons = np.array([reason.row for reason in evidence.reasons], int), evidence.reasons

@@ -16,7 +16,7 @@ from linkcast.data.node_tables import NodeFeatures, note_other_side, read_node_f
 from linkcast.data.nodes import SOURCE, Nodes
 from linkcast.data.reading import EventLog, ReadOptions, Schema, read_log
 from linkcast.data.rows import with_whole_rows
-from linkcast.data.sources.objects import is_table
+from linkcast.data.sources.objects import is_table, read_frame
 from linkcast.data.sources.opening import File, Source, is_location, open_table
 from linkcast.data.tables import Table
 from linkcast.errors import InputError
@@ -113,7 +113,7 @@ def node_table(listed: NodeList) -> Table:
             if hasattr(listed, "tolist")
             else listed
         )
-        listed = pd.DataFrame({"node": pd.Series(list(ids), dtype=object)})
+        listed = read_frame(pd.DataFrame({"node": pd.Series(list(ids), dtype=object)}), "the list")
     return open_table(listed, needs_header=True).refuse_broken()
 
 

@@ -13,6 +13,7 @@ from linkcast.api.inputs import FeatureTables, NodeList, SideOptions, node_list
 from linkcast.api.problem import DEVICES, Problem, whole_number
 from linkcast.api.registry import Trained, model_type
 from linkcast.api.state import State
+from linkcast.api.summaries import some_of
 from linkcast.api.updating import Update
 from linkcast.data.reading import EventLog
 from linkcast.data.sources.opening import Source
@@ -80,10 +81,10 @@ class Forgetting:
 
     nodes: int
     events: int
-    unknown: int  # Listed ids that the model did not hold
+    unknown: list[str]  # Listed ids that the model did not hold
 
     def __str__(self) -> str:
-        unknown = f" The model did not hold {self.unknown:,} of the listed ids." if self.unknown else ""
+        unknown = f" The model did not hold these ids: {some_of(self.unknown)}." if self.unknown else ""
         refit = " The weights were trained on them: run `linkcast refit` to remove that too." if self.nodes else ""
         return f"Removed {counted(self.nodes, 'node')} and {counted(self.events, 'event')}.{unknown}{refit}"
 
@@ -94,7 +95,7 @@ def forget(folder: Folder, nodes: NodeList) -> Forgetting:
     with store.locked(path):
         state = State.from_stored(store.read(path, verify=True))
         history = state.history
-        listed = node_list(nodes, state.schema, history.nodes, None)[1]
+        extended, listed = node_list(nodes, state.schema, history.nodes, None)
         is_gone = np.isin(np.arange(len(history.nodes)), listed)
         if is_gone.any():
             state = replace(state, history=history.forgetting(is_gone), forgotten=state.forgotten + int(is_gone.sum()))
@@ -102,4 +103,6 @@ def forget(folder: Folder, nodes: NodeList) -> Forgetting:
                 raise InputError(f"That would leave {folder} without events. Delete the folder instead.")
             state = replace(state, node_parts=(), feature_part=None)
         store.write(path, *state.with_parts().stored())  # Even if unchanged, to clear what a killed run left behind
-    return Forgetting(int(is_gone.sum()), len(history) - len(state.history), len(listed) - int(is_gone.sum()))
+    return Forgetting(
+        int(is_gone.sum()), len(history) - len(state.history), extended.ids[len(history.nodes) :].to_pylist()
+    )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from linkcast.api.inputs import FeatureTables, add_features
 from linkcast.api.state import State
@@ -74,8 +75,7 @@ def _with_events(
     earlier = state.batches.events_under(key) if key else None
     if earlier not in (None, fingerprint):
         raise ConflictError(f"The key {key!r} was used for other events. Give each batch a key of its own.")
-    # Under a new key, the same events may be real repeats.
-    if earlier or (only_once and not (key and overlap == "keep") and state.batches.has_events(fingerprint)):
+    if earlier or (only_once and not key and state.batches.has_events(fingerprint)):
         return state, Update(0, 0, skipped=len(events), already_added=True)
 
     held = _already_held(history, events)
@@ -98,7 +98,20 @@ def _already_held(history: History, events: Events) -> Bools:
     """If the history has a row twice and the batch has it three times, two of the three are held."""
     src, dst, time = events.src, events.dst, events.time
     copies = history.met(src, dst, time + 1).events - history.met(src, dst, time).events
-    return places_in_runs(run_starts(time, src, dst)) < copies
+    starts = run_starts(time, src, dst)
+    held = places_in_runs(starts) < copies
+    is_split = ~held & (copies > 0)
+    if events.features.size and is_split.any():  # The held ones are those with the stored features.
+        stored = Events.joined([history.events(at, at + 1) for at in np.unique(time[is_split])])
+        keys = _row_keys(events)
+        is_stored = keys.groupby(keys).cumcount() < keys.map(_row_keys(stored).value_counts()).fillna(0)
+        held[np.lexsort((~is_stored, np.repeat(starts[:-1], np.diff(starts))))] = held.copy()
+    return held
+
+
+def _row_keys(events: Events) -> "pd.Series[int]":
+    rows = pd.DataFrame(events.features).assign(src=events.src, dst=events.dst, time=events.time)
+    return pd.util.hash_pandas_object(rows, index=False)
 
 
 def _refuse_mixed_sides(history: History, log: EventLog) -> None:

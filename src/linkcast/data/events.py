@@ -56,5 +56,8 @@ class Events:
         return events[order]
 
     def fingerprint(self, hashes: Ints) -> bytes:
-        """Equal for two ordered batches of the same meetings."""
-        return xxhash.xxh3_128_digest(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)
+        """Equal for two ordered batches of the same meetings, with the same labels and features."""
+        digest = xxhash.xxh3_128(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)
+        for column in (self.labels, self.features):
+            digest.update(column.tobytes())
+        return digest.digest()

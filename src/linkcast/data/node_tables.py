@@ -64,6 +64,8 @@ def read_node_rows(
     table: Table, schema: Schema, nodes: Nodes, side: int | None, key: int | None = None
 ) -> tuple[Nodes, Ints, int]:
     """The node of each row, and the column of ids. With two spaces they must all be on `side`, if given."""
+    if side is None and len({_find_key(table, schema, one)[0] for one in (SOURCE, DESTINATION)}) > 1:
+        raise InputError(f"{table.name} has a column of sources and one of destinations. List them in one, named node.")
     key, key_side = _find_key(table, schema, side or SOURCE) if key is None else (key, side or SOURCE)
     known = len(nodes)
     nodes, numbers, _ = _number_rows(table, nodes, key, key_side)
@@ -80,7 +82,9 @@ def note_other_side(nodes: Nodes, known: int) -> None:
         ids = nodes.ids[known:].filter(nodes.sides[known:] == side)
         if (twins := np.flatnonzero(nodes.find(ids, 1 - side) >= 0)).size:
             asked, other = ("source", "destination")[:: 1 - 2 * side]
-            logger.warning(f"{ids[twins[0]].as_py()!r} is taken for a new {asked}. The model knows it as a {other}.")
+            logger.warning(
+                f"{ids[twins[0]].as_py()!r} is not a {asked} that the model knows, but there is a {other} of that id."
+            )
 
 
 def read_node_features(

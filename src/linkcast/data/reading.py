@@ -178,20 +178,18 @@ def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) 
 
 def number_ids(nodes: Nodes, column: Column, side: int) -> tuple[Nodes, Ints]:
     """The node number of each row of a column of ids, and the nodes with any new ids added."""
-    nodes, numbers = nodes.including(column.ids(), side)
-    return nodes, numbers[column.codes]
+    extended, numbers = nodes.including(column.ids(), side)
+    _refuse_float_ids(column, side, extended, len(nodes))
+    return extended, numbers[column.codes]
 
 
-def _refuse_float_ids(ends: tuple[Column, Column], nodes: Nodes, known: int) -> None:
-    """pandas saves 7 as 7.0 in a column with a gap, which would make two nodes of one."""
-    for side, column in enumerate(ends):
-        if column.is_text and len(column.values) and pc.all(pc.ends_with(column.values, ".0")).as_py():
-            has_twin = nodes.find(pc.utf8_slice_codeunits(column.values, 0, -2), side) >= 0
-            if has_twin.any() and (nodes.find(column.values, side) >= known).all():
-                problem = (
-                    "ends in .0, as all in its column do, and is also an id without that. Save them as whole numbers."
-                )
-                raise column.error(int(has_twin.argmax()), problem)
+def _refuse_float_ids(column: Column, side: int, nodes: Nodes, known: int) -> None:
+    """pandas saves 7 as 7.0 in a column with a gap, which would make two nodes of one. `nodes` has the column's."""
+    if column.is_text and len(column.values) and pc.all(pc.ends_with(column.values, ".0")).as_py():
+        has_twin = nodes.find(pc.utf8_slice_codeunits(column.values, 0, -2), side) >= 0
+        if has_twin.any() and (nodes.find(column.values, side) >= known).all():
+            problem = "ends in .0, as all in its column do, and is also an id without that. Save them as whole numbers."
+            raise column.error(int(has_twin.argmax()), problem)
 
 
 def _number(
@@ -206,7 +204,7 @@ def _number(
     known = len(nodes)
     nodes, src = number_ids(nodes, ends[0], SOURCE)
     nodes, dst = number_ids(nodes, ends[1], DESTINATION)
-    _refuse_float_ids(ends, nodes, known)
+    _refuse_float_ids(ends[0], SOURCE, nodes, known)  # Its twins may be among the destinations.
     features: Floats = np.empty((len(table), len(feature_places)), np.float32)
     for number, place in enumerate(feature_places):
         features[:, number] = table.numbers(place)

@@ -38,6 +38,13 @@ class EdgeScale(NamedTuple):
         """A row for each (src, dst, time): the mean over the events that are exactly that, or zeros."""
         if not len(self.mean):
             return np.zeros((len(src), 0), np.float32)
+        standard = (self.logarithms(history, src, dst, time) - self.mean) / np.where(
+            self.spread > 0, self.spread, np.inf
+        )
+        return np.nan_to_num(standard).clip(-5, 5).astype(np.float32)
+
+    def logarithms(self, history: History, src: Ints, dst: Ints, time: Ints) -> Floats:
+        """The same before standardising, as inverse hyperbolic sines, and with NaN where there is no value."""
         hashes = history.nodes.hashes
         ends = np.stack([hashes[src], hashes[dst]])
         wanted = as_int64(np.stack([time, *(np.sort(ends, axis=0) if history.undirected else ends)], axis=1))
@@ -47,8 +54,7 @@ class EdgeScale(NamedTuple):
             _add_features(
                 held["src"], held["dst"], held["time"], held["features"], history.graph.hashes, wanted, sums, counts
             )
-        standard = (sums / counts.clip(1) - self.mean) / np.where(self.spread > 0, self.spread, np.inf)
-        return np.where(counts > 0, standard.clip(-5, 5), 0).astype(np.float32)
+        return np.where(counts > 0, sums / counts.clip(1), np.nan)
 
     def of_walks(self, history: History, nodes: Ints, walks: Walks) -> Floats:
         """The same for each event of each node's walk."""

@@ -39,6 +39,10 @@ class Node(int):
     """A node, to be given its user's id."""
 
 
+class EdgeValues(tuple[float, ...]):
+    """An event's features, to be given their names."""
+
+
 class Reason(NamedTuple):
     row: int  # Of the destination
     evidence: str

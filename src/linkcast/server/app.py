@@ -1,5 +1,6 @@
 """The routes."""
 
+import re
 from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
@@ -127,7 +128,12 @@ def _upkeep(live: LiveModel, metrics: Metrics) -> APIRouter:
 async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        return refusal(422, f"{'.'.join(map(str, first['loc']))[:200]}: {first['msg']}.")
+        if first["type"] == "json_invalid":
+            return refusal(422, f"The body is not JSON, at character {first['loc'][-1]}.")
+        place = [
+            str(step) for step in first["loc"][1:] if not re.match(r"constrained-|literal\[|(int|float)$", str(step))
+        ]
+        return refusal(422, f"{'.'.join(place)[:200] or 'The body'}: {first['msg']}.")
     if isinstance(error, HTTPException):
         response = refusal(error.status_code, error.detail)
         response.headers.update(error.headers or {})
@@ -135,5 +141,16 @@ async def _refuse(_: Request, error: Exception) -> Response:
     if isinstance(error, RecursionError):
         return refusal(400, "The body is nested too deeply.")
     return refusal(
-        409 if isinstance(error, ConflictError) else 422 if isinstance(error, InputError) else 503, str(error)
+        409 if isinstance(error, ConflictError) else 422 if isinstance(error, InputError) else 503,
+        _in_our_terms(str(error)),
     )
+
+
+def _in_our_terms(message: str) -> str:
+    """Messages name the command line's options, most of which are fields of a request here."""
+    message = re.sub(
+        r" Mend the file, or give --drop-invalid.*|, or give (--time-unit|the pattern, as in).*", "", message
+    )
+    message = re.sub(r"--overlap (\w+)", r'"overlap": "\1"', message).replace("--no-bipartite", '"bipartite": false')
+    message = re.sub(r"--(in-sample|allow-gap|bipartite)", lambda flag: f'"{flag[1].replace("-", "_")}": true', message)
+    return message.replace("--at ", '"at": ')

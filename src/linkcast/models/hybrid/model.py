@@ -151,13 +151,14 @@ class Hybrid(Shortlisting):
         sources, pairs = self._inputs.of_lists(history, vectors, self._reach, asked)
         demonstrations, groups, found = self._demonstrations(history, src, time), reasons.group_of(names), []
 
+        period, usual = self.task.popular_period(history), pairs[len(chosen) * bool(len(ranked.dst)) :].mean(axis=0)
+
         def scores(rows: Floats) -> Scores:
             return self._scores(history, asked, sources, np.zeros(len(rows), int), rows)
 
         for row, node in enumerate(chosen.tolist()):
-            usual = pairs[len(chosen) * bool(len(ranked.dst)) :].mean(axis=0)
             start, effects = reasons.shapley_values(lambda rows: scores(rows).score, pairs[row], usual, groups)
-            facts = reasons.Facts(history, vectors, demonstrations, self.task.popular_period(history), src, node, time)
+            facts = reasons.Facts(history, vectors, self._inputs.edges, demonstrations, period, src, node, time)
             told = zip(reasons.GROUPS, effects.tolist(), facts.words(), strict=True)
             told_with_effect = [Reason(row, name, effect, *words) for name, effect, words in told if abs(effect) > 1e-6]
             found += sorted(told_with_effect, key=lambda reason: -abs(reason.effect))

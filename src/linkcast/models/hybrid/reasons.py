@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from linkcast.arrays import Floats, Ints
+from linkcast.graph.edge_features import EdgeScale
 from linkcast.graph.history import History
-from linkcast.graph.lookups import BOTH
+from linkcast.graph.lookups import BOTH, RECEIVING
 from linkcast.graph.statistics import RHYTHM_GAPS
 from linkcast.graph.vectors import Vectors
-from linkcast.models.explanations import Demonstrations, Node, Ticks
+from linkcast.models.explanations import Demonstrations, EdgeValues, Node, Ticks
 from linkcast.progress import counted
 
 Words = tuple[str, tuple[object, ...]]
@@ -24,8 +25,7 @@ GROUPS = {
     "node features": r"similar",
     "shared partners": r"shared|peer_partners|destination_partners\.habit",
     "destination": r"destination_",
-    "replies": r"reverse\.",
-    "past meetings": r"",
+    "past meetings": r"",  # In both directions, which several inputs do not tell apart
 }
 _EVENTS_READ = 256
 
@@ -53,6 +53,7 @@ class Facts:
 
     history: History
     vectors: Vectors
+    edges: EdgeScale
     demonstrations: Demonstrations
     period: int
     src: int
@@ -61,41 +62,62 @@ class Facts:
 
     def words(self) -> Iterator[Words]:
         """In the order of `GROUPS`."""
-        yield "the features of their last meeting, and of the destination's latest events", ()
+        yield self._event_features()
         yield self._similar_histories()
         yield self._node_features()
         yield self._shared_partners()
         yield self._destination()
-        yield self._meetings(self.dst, self.src, "the other way round: ")
-        yield self._meetings(self.src, self.dst, "")
+        yield self._both_directions()
 
-    def _meetings(self, src: int, dst: int, opening: str) -> Words:
-        def met(before: int) -> list[int]:
-            return [int(column[0]) for column in self.history.met(np.array([src]), np.array([dst]), before)]
+    def _met(self, src: int, dst: int, before: int) -> list[int]:
+        """The count, and the first and last time."""
+        return [int(column[0]) for column in self.history.met(np.array([src]), np.array([dst]), before)]
 
-        count, first, last = met(self.time)
+    def _event_features(self) -> Words:
+        def features(src: int, dst: int, time: int) -> EdgeValues:
+            [row] = self.edges.logarithms(self.history, np.array([src]), np.array([dst]), np.array([time]))
+            return EdgeValues(np.sinh(row).tolist())
+
+        for src, dst in ((self.src, self.dst), (self.dst, self.src)) if len(self.edges.mean) else ():
+            if (met := self._met(src, dst, self.time))[0]:
+                return "their last meeting had {}", (features(src, dst, met[2]),)
+        roles = BOTH if self.history.undirected else RECEIVING
+        [[other]], [[time]], _ = self.history.walk(np.array([self.dst]), roles, self.time, 1)
+        if other < 0 or not len(self.edges.mean):
+            return "it has received no event to take features from", ()
+        return "never met; the last event that it received had {}", (features(other, self.dst, time),)
+
+    def _both_directions(self) -> Words:
+        text, values = self._meetings(self.src, self.dst)
+        if self.history.undirected or self.src == self.dst or not self._met(self.dst, self.src, self.time)[0]:
+            return text, values
+        reverse, more = self._meetings(self.dst, self.src)
+        return (
+            f"{text}; the other way round, {reverse}" if values else f"only the other way round: {reverse}"
+        ), values + more
+
+    def _meetings(self, src: int, dst: int) -> Words:
+        count, first, last = self._met(src, dst, self.time)
         if not count:
-            return f"{opening}never met", ()
+            return "never met", ()
         ago, gaps, earliest = Ticks(self.time - last), 0, last
         while gaps < RHYTHM_GAPS and earliest > first:
-            gaps, earliest = gaps + 1, met(earliest)[2]
+            gaps, earliest = gaps + 1, self._met(src, dst, earliest)[2]
         if count == 1:
-            return opening + "met once, {} ago", (ago,)
-        if gaps < 2:
-            return opening + "met {:,} times, last {} ago", (count, ago)
-        return opening + "met {:,} times, about every {}, last {} ago", (count, Ticks((last - earliest) // gaps), ago)
+            return "met once, {} ago", (ago,)
+        if gaps < 2 or ago > last - earliest:  # Too few gaps, or a burst that is over, make no rhythm.
+            return "met {:,} times, last {} ago", (count, ago)
+        return "met {:,} times, about every {}, last {} ago", (count, Ticks((last - earliest) // gaps), ago)
 
     def _destination(self) -> Words:
         [recent], [total] = self.history.recent_and_total(np.array([self.dst]), self.time, self.period)
         if not total:
-            return "nobody has met it yet", ()
+            return "it has received no event yet, so it counts as newcomers usually do", ()
         ago = Ticks(self.time - int(self.history.received(np.array([self.dst]), self.time).last[0]))
-        return "{} in the last {} and {:,} in all, last {} ago", (
-            counted(recent, "event"),
-            Ticks(self.period),
-            total,
-            ago,
+        text = (
+            f"it {'had' if self.history.undirected else 'received'} " + "{} in the last {} and {:,} in all, last {} ago"
         )
+        return text, (counted(recent, "event"), Ticks(self.period), total, ago)
 
     def _similar_histories(self) -> Words:
         after = self.demonstrations.after
@@ -114,22 +136,23 @@ class Facts:
         )
         if not alike.any():
             return "no recent partner in common, directly or through another", ()
-        return "{} of its latest {} share a partner with {}", (
+        return "{} of its latest {} share a partner with the source", (
             int(alike.sum()),
             counted(len(peers), "partner"),
-            Node(self.src),
         )
 
     def _node_features(self) -> Words:
         values = self.vectors.values
+        if not values[self.dst].any():
+            return "it has no features", ()
         partners = self._partners(np.array([self.src]))
         likeness = np.where(partners != self.dst, values[partners] @ values[self.dst], 0)
         if likeness.max(initial=0) > (own := float(values[self.src] @ values[self.dst])):
-            return "its features are most like those of {} (cosine {:.2f})", (
+            return "its features are like those of the source's partner {} (cosine {:.2f})", (
                 Node(partners[likeness.argmax()]),
                 likeness.max(),
             )
-        return "its features have a cosine of {:.2f} with those of {}", (own, Node(self.src))
+        return "its features have a cosine of {:.2f} with the source's", (own,)
 
     def _partners(self, nodes: Ints) -> Ints:
         """Latest first."""

@@ -27,7 +27,7 @@ async function ask(path, body) {
   const answer = await response.json();
   if (response.status === 401) {
     byId("token").hidden = false;
-    throw new Error("Enter the service's token.");
+    throw new Error(byId("token").value ? "That token was refused." : "Enter the service's token.");
   }
   if (!response.ok) throw new Error(answer.error);
   return answer;
@@ -142,7 +142,7 @@ async function showEvidence(src, dst, line) {
 }
 
 async function lookUp() {
-  const node = byId("node").value;
+  const node = byId("node").value.trim();
   const asked = (latestLookup = Promise.all([
     ask("history", { node }),
     ask("predict", { nodes: [node], new_only: byId("new-only").checked }),
