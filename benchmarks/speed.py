@@ -39,6 +39,7 @@ def seconds(work) -> float:
 def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
     log, cut = made_up_log(events), events - events // 100
     users, items = log.user.drop_duplicates()[:ASKED_SOURCES], log.item.drop_duplicates()[:ASKED_DESTINATIONS]
+    log["large"] = log.item.str.len() > 3
     tables = {
         "log": log[:cut],
         "new": log[cut:],
@@ -54,12 +55,12 @@ def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
         return seconds(lambda: subprocess.run(words, cwd=work, check=True, capture_output=True))
 
     models = []
-    fit = seconds(lambda: models.append(linkcast.fit(tables["log"], horizon="7d")))
+    fit = seconds(lambda: models.append(linkcast.fit(tables["log"], horizon="7d", label="large")))
     model = models[0]
-    model.predict(nodes=tables["one"])
+    model.explain(users[0])
     return {
         "info": (seconds(lambda: linkcast.info(work / "log.csv")), command("info log.csv")),
-        "fit": (fit, command("fit log.csv --horizon 7d -o model")),
+        "fit": (fit, command("fit log.csv --horizon 7d --label large -o model")),
         "predict, 1 source": (
             seconds(lambda: model.predict(nodes=tables["one"])),
             command("predict model --nodes one.csv"),
@@ -72,13 +73,22 @@ def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
             seconds(lambda: model.score(tables["pairs"])),
             command("score model pairs.csv"),
         ),
+        "explain, 1 source": (seconds(lambda: model.explain(users[0])), command(f"explain model {users[0]}")),
+        f"embed, {len(users):,} nodes": (
+            seconds(lambda: model.embed(tables["some"])),
+            command("embed model --nodes some.csv"),
+        ),
+        f"classify, {len(users):,} nodes": (
+            seconds(lambda: model.classify(tables["some"])),
+            command("classify model some.csv"),
+        ),
         "update, 1% more": (seconds(lambda: model.update(tables["new"])), command("update model new.csv")),
         "--help": (float("nan"), command("--help")),
     }
 
 
 def main() -> None:
-    linkcast.fit(made_up_log(500), horizon="7d").predict()  # Imports and compiles, which are not what is timed.
+    linkcast.fit(made_up_log(500), horizon="7d").embed()  # Imports and compiles, which are not what is timed.
     for events in [int(float(word)) for word in sys.argv[1:]] or [10_000, 1_000_000]:
         with tempfile.TemporaryDirectory() as work:
             table = pd.DataFrame(measure(events, Path(work)), ["Python", "command line"]).T

@@ -134,6 +134,37 @@ def test_a_space_between_date_and_hour_is_no_separator(read):
         assert linkcast.info(read(header + "a b 2024-01-01 10:00\n"))["end"] == "2024-01-01T10:00:00+00:00"
 
 
+@pytest.mark.parametrize(
+    ("separator", "cells", "expected"),
+    [
+        ("\t", ["1,5", "\N{MINUS SIGN}2,250"], [1.5, -2.25]),
+        ("\t", ["1,234.5", "2,000"], [1234.5, 2000]),
+        (";", ["1.234,5", "2.000"], [1234.5, 2000]),
+        (";", ["1,250", "2"], [1.25, 2]),
+        ("\t", ["1,250", "2"], "is not a number"),
+        ("\t", ["1,234.5", "2,5"], "is not a number"),
+        (";", ["1,5", "2.000"], "may mark thousands"),
+    ],
+)
+def test_commas_in_numbers(read, separator, cells, expected):
+    text = f"src|dst|time|x\na|b|1|{cells[0]}\na|b|2|{cells[1]}\n".replace("|", separator)
+    if isinstance(expected, str):
+        with pytest.raises(linkcast.InputError, match=expected):
+            read(text, edge_features="x")
+    else:
+        assert read(text, edge_features="x").to_frame().x.tolist() == expected
+
+
+def test_a_spreadsheets_day_numbers_are_asked_about_and_remembered(read):
+    text = "src,dst,date\na,b,45304.395833333\na,b,45305\n"
+    with pytest.raises(linkcast.InputError, match="--time-format excel"):
+        read(text)
+    model = linkcast.fit(read(text, time_format="excel"), model="recency")
+    for time in (45306, "2024-01-16"):
+        model.update(frame([("a", "b", time)]))
+    assert model.history("a").time.dt.strftime("%d %H:%M").tolist() == ["13 09:30", "14 00:00", "15 00:00", "16 00:00"]
+
+
 def test_na_is_a_missing_label_among_numbers_and_a_class_among_words(read):
     rows = "src,dst,time,y\na,b,1,{}\na,b,2,NA\n"
     assert linkcast.info(read(rows.format("1.0"), label="y"))["classes"] == {"1": 1}

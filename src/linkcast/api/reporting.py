@@ -24,6 +24,7 @@ from linkcast.report.rendering import render
 from linkcast.splits import busy_windows
 
 _CUT_OFFS, _EXAMPLES, _EXAMPLE_LENGTH, _BARS = 3, 3, 5, 80
+_FEWEST_IN_BIN = 10
 _EVENT_SHARES = (0.7, 0.8, 0.9)
 
 
@@ -74,7 +75,7 @@ def _calibration(figures: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]
     bins = {(f["model"], f["subset"], f["metric"]): f for f in figures if f["subset"].startswith(PROBABILITY_BIN)}
     curves: dict[str, list[dict[str, Any]]] = {}
     for (model, subset, metric), figure in bins.items():
-        if metric == "came_true":
+        if metric == "came_true" and figure["cases"] >= _FEWEST_IN_BIN:
             curves.setdefault(model, []).append(figure | {"forecast": bins[model, subset, "forecast"]["value"]})
     return curves
 

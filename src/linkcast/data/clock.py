@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linkcast.arrays import Floats, Ints
-from linkcast.data.dates import parse_dates
+from linkcast.data.dates import DAY_NUMBERS, parse_dates
 from linkcast.data.tables import Column, lone_value
 from linkcast.errors import InputError, require_choice
 from linkcast.progress import counted
@@ -63,6 +63,7 @@ class Clock:
                 unix = _unix_unit(numbers)
                 if not (unix or unit):
                     _refuse_odd_unix_times(column, numbers)
+                    _refuse_day_numbers(column, numbers)
                 is_unix = unix and unit in (None, unix)
                 clock = (
                     cls("unix", _DIGITS_BELOW[str(unix)], unix)
@@ -78,7 +79,7 @@ class Clock:
         """The ticks of a later file's column, which is read as the first was unless told otherwise."""
         if not len(column.values):
             return np.empty(0, np.int64)
-        numeric_dates = not unit and re.fullmatch("(%[a-zA-Z])+", self.format or "")
+        numeric_dates = not unit and re.fullmatch(f"(%[a-zA-Z])+|{DAY_NUMBERS}", self.format or "")
         if format or _holds_dates(column) or numeric_dates:
             if self.kind == "number":
                 raise column.error(0, "is not a number, and this log's times are numbers.")
@@ -243,6 +244,12 @@ def _refuse_odd_unix_times(column: Column, numbers: Floats) -> None:
         raise column.error(
             int(is_far.argmax()), f"is unlike the others, which are Unix times in {unit}. Mend it, or give --time-unit."
         )
+
+
+def _refuse_day_numbers(column: Column, numbers: Floats) -> None:
+    if "date" in column.name.casefold() and 25_000 < numbers.min() <= numbers.max() < 75_000:  # 1968 to 2105
+        fix = f"Give --time-format {DAY_NUMBERS} if so, or else --time-unit."
+        raise column.error(0, f"may be a spreadsheet's number for a day. {fix}")
 
 
 def _digits_as_dates(column: Column, numbers: Floats) -> str | None:

@@ -9,6 +9,7 @@ import pandas as pd
 from linkcast.data.tables import Column
 
 ISO = "ISO8601"
+DAY_NUMBERS = "excel"  # As a spreadsheet stores dates
 
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}|$)|\d{8}T")
 _NUMERIC_DAYS = [
@@ -25,6 +26,11 @@ _FIX = 'Mend it, or give the pattern, as in --time-format "%d/%m/%Y %H:%M".'
 def parse_dates(column: Column, given: str | None, remembered: str | None) -> tuple[pd.DatetimeIndex, str]:
     """The column's distinct values in UTC, and their format. A remembered format settles the order of day and month."""
     text = pd.Index(column.text().to_pandas()).str.removesuffix(" UTC").str.removesuffix(" GMT")
+    if given == DAY_NUMBERS or (remembered == DAY_NUMBERS and column.is_number()[0].as_py()):
+        days = column.floats().to_numpy(zero_copy_only=False)
+        seconds = np.where(np.abs(days) < 1e6, np.round(days * 86_400), np.nan)
+        dates = pd.to_datetime(seconds, unit="s", origin="1899-12-30", utc=True)
+        return _complete(column, dates, "is not a spreadsheet's number for a day."), DAY_NUMBERS
     if given:
         try:
             return _complete(column, _parse(text, given), f"does not fit the time format {given!r}."), given

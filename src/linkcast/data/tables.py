@@ -122,9 +122,30 @@ class Column:
         return replace(self, values=values, codes=np.append(merged, np.int32(-1))[self.codes])
 
     def numerals(self) -> pa.Array:
-        """The distinct values as text, with a point for the decimal comma of a semicolon-separated file."""
+        """The distinct values as text, with a decimal point and no marks for thousands, where that is clear."""
         text = self.text()
-        return pc.replace_substring(text, ",", ".") if self.table.separator == ";" else text
+        if not self.is_text or not pc.any(pc.match_substring_regex(text, r"^[-+]?[\d.]+,\d|^\x{2212}")).as_py():
+            return text
+
+        def has(pattern: str) -> bool:
+            return bool(pc.any(pc.match_substring_regex(text, f"^[-+]?(?:{pattern})$")).as_py())
+
+        text = pc.replace_substring(text, "\N{MINUS SIGN}", "-")
+        if has(r"\d{1,3}(,\d{3})+\.\d+"):
+            return pc.if_else(
+                pc.match_substring_regex(text, r"^[-+]?\d{1,3}(,\d{3})+(\.\d+)?$"),
+                pc.replace_substring(text, ",", ""),
+                text,
+            )
+        if has(r"\d{1,3}(\.\d{3})+,\d+"):
+            text = pc.if_else(
+                pc.match_substring_regex(text, r"^[-+]?\d{1,3}(\.\d{3})+(,\d+)?$"),
+                pc.replace_substring(text, ".", ""),
+                text,
+            )
+        elif self.table.separator != ";" and not has(r"\d+,(\d\d?|\d{4,})"):
+            return text
+        return pc.replace_substring(text, ",", ".")
 
     def is_number(self) -> pa.Array:
         return pc.match_substring_regex(self.numerals(), r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$")
@@ -138,8 +159,9 @@ class Column:
             return self.values.cast(pa.float64())
         if (bad := pc.index(self.is_number_or_blank(), False).as_py()) >= 0:
             raise self.error(bad, "is not a number.")
-        if self.table.separator == ";" and pc.any(pc.match_substring(self.text(), ",")).as_py():
-            grouped = pc.match_substring_regex(self.text(), r"^[-+]?[1-9]\d{0,2}\.\d{3}$")
+        if pc.any(pc.match_substring_regex(self.text(), r"^[^.]*,\d+$")).as_py():
+            is_unchanged = pc.equal(self.text(), self.numerals())
+            grouped = pc.and_(is_unchanged, pc.match_substring_regex(self.text(), r"^[-+]?[1-9]\d{0,2}\.\d{3}$"))
             if (first := pc.index(grouped, True).as_py()) >= 0:
                 raise self.error(first, "stands among decimal commas, so its point may mark thousands. Remove it.")
         return pc.if_else(self.is_number(), self.numerals(), None).cast(pa.float64())

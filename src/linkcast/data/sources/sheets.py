@@ -33,7 +33,11 @@ def read_sheet(stream: Stream, wanted: str | None, needs_header: bool) -> Table:
         sheets = [
             book.get_sheet_by_name(name, load_merged_cells=False) for name in (names if wanted is None else [wanted])
         ]
-        sheets = [sheet for sheet in sheets if sheet.height > 1] or sheets[:1]
+        sheets = (
+            [sheet for sheet in sheets if min(sheet.height, sheet.width) > 1]
+            or [sheet for sheet in sheets if sheet.height > 1]
+            or sheets[:1]
+        )
         if len(sheets) != 1:
             listed = ", ".join(repr(sheet.name) for sheet in sheets)
             raise InputError(f"{stream.name} has tables on the sheets {listed}. Choose one with --sheet.")

@@ -44,6 +44,8 @@ async function describe() {
 }
 
 function when(time) {
+  const perMillisecond = { s: 1e-3, ms: 1, us: 1e3, ns: 1e6 }[model.times.replace("Unix times in ", "")];
+  if (perMillisecond && typeof time === "number") time = new Date(time / perMillisecond).toISOString();
   return typeof time === "string" ? time.slice(0, 16).replace("T", " ").replace(" 00:00", "") : String(time);
 }
 
