@@ -1,8 +1,9 @@
 """Seconds for each operation, through Python and through the command line, on made-up logs of several sizes.
 
-python -m benchmarks.speed [EVENTS ...]
+python -m benchmarks.speed [EVENTS ...] [--model NAME]
 """
 
+import argparse
 import subprocess
 import sys
 import tempfile
@@ -36,7 +37,7 @@ def seconds(work) -> float:
     return time.perf_counter() - start
 
 
-def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
+def measure(events: int, name: str, work: Path) -> dict[str, tuple[float, float]]:
     log, cut = made_up_log(events), events - events // 100
     users, items = log.user.drop_duplicates()[:ASKED_SOURCES], log.item.drop_duplicates()[:ASKED_DESTINATIONS]
     log["large"] = log.item.str.len() > 3
@@ -47,20 +48,20 @@ def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
         "some": users.to_frame("node"),
         "pairs": users.to_frame().merge(items, how="cross"),
     }
-    for name, table in tables.items():
-        table.to_csv(work / f"{name}.csv", index=False)
+    for stem, table in tables.items():
+        table.to_csv(work / f"{stem}.csv", index=False)
 
     def command(line: str) -> float:
         words = [sys.executable, "-m", "linkcast", *line.split()]
         return seconds(lambda: subprocess.run(words, cwd=work, check=True, capture_output=True))
 
     models = []
-    fit = seconds(lambda: models.append(linkcast.fit(tables["log"], horizon="7d", label="large")))
+    fit = seconds(lambda: models.append(linkcast.fit(tables["log"], horizon="7d", label="large", model=name)))
     model = models[0]
     model.explain(users[0])
     return {
         "info": (seconds(lambda: linkcast.info(work / "log.csv")), command("info log.csv")),
-        "fit": (fit, command("fit log.csv --horizon 7d --label large -o model")),
+        "fit": (fit, command(f"fit log.csv --horizon 7d --label large --model {name} -o model")),
         "predict, 1 source": (
             seconds(lambda: model.predict(nodes=tables["one"])),
             command("predict model --nodes one.csv"),
@@ -88,10 +89,14 @@ def measure(events: int, work: Path) -> dict[str, tuple[float, float]]:
 
 
 def main() -> None:
-    linkcast.fit(made_up_log(500), horizon="7d").embed()  # Imports and compiles, which are not what is timed.
-    for events in [int(float(word)) for word in sys.argv[1:]] or [10_000, 1_000_000]:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("sizes", nargs="*", type=int, default=[10_000, 1_000_000])
+    parser.add_argument("--model", choices=["hybrid", "asdgt"], default="hybrid")
+    arguments = parser.parse_args()
+    linkcast.fit(made_up_log(500), horizon="7d", model=arguments.model).embed()  # Imports and compiles, untimed.
+    for events in arguments.sizes:
         with tempfile.TemporaryDirectory() as work:
-            table = pd.DataFrame(measure(events, Path(work)), ["Python", "command line"]).T
+            table = pd.DataFrame(measure(events, arguments.model, Path(work)), ["Python", "command line"]).T
         print(f"\n{events:,} events\n{table.round(3).to_string(na_rep='')}", flush=True)
 
 
