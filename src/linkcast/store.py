@@ -38,6 +38,16 @@ class Part:
 
     @cached_property
     def checksum(self) -> str:
+        return self._digest()
+
+    def require_sound(self) -> None:
+        """Before a stored part is copied into another, whose fresh checksum would hide any damage."""
+        if self.verified and self._digest() != self.checksum:
+            raise _damaged(
+                next(iter(self.verified)), f"the arrays in {Path(_PARTS, self.name)} are not as they were written"
+            )
+
+    def _digest(self) -> str:
         digest = xxhash.xxh3_64()
         for name, array in sorted(self.arrays.items()):
             digest.update(f"{name} {array.dtype.str} {array.shape}".encode())

@@ -131,7 +131,11 @@ def test_an_update_reads_untouched_parts_only_when_asked_to_verify(folder, monke
         file.seek(-4, 2)
         file.write(b"rot!")
     os.utime(largest, ns=(status.st_atime_ns, status.st_mtime_ns))
-    for check in (linkcast.info, linkcast.refit):
+    for check in (
+        linkcast.info,
+        linkcast.refit,
+        lambda path: linkcast.update(path, friends(300, seed=1), overlap="keep"),
+    ):
         with pytest.raises(linkcast.ModelFolderError, match="damaged"):
             check(folder)
 

@@ -129,6 +129,10 @@ def test_konects_first_line_gives_the_sides_and_its_third_column_is_no_time(read
         read(f"% {kind} positive\n1 2 9\n")
 
 
+def test_ids_that_equal_the_column_names_are_no_repeat_of_the_header(read):
+    assert len(read("src,dst,time\nsrc,dst,1\nsrc,dst,time\n")) == 1
+
+
 def test_a_space_between_date_and_hour_is_no_separator(read):
     for header in ("", "src dst time\n"):
         assert linkcast.info(read(header + "a b 2024-01-01 10:00\n"))["end"] == "2024-01-01T10:00:00+00:00"

@@ -27,7 +27,7 @@ def event_rows(
 ) -> tuple[Table, list[Column]]:
     """The rows that meet the condition and have both ids and a time, with those columns."""
     found = _event_columns(table, places)
-    if (is_header := _repeats_header(found)).any():  # As when daily files are joined with cat
+    if (is_header := _repeats_header(table, found, places[2:])).any():  # As when daily files are joined with cat
         logger.info(f"{table.name}: skipped {counted(int(is_header.sum()), 'repeat')} of the header.")
         table = table.take(~is_header)
     if where:
@@ -55,9 +55,15 @@ def _event_columns(table: Table, places: list[int]) -> list[Column]:
     return ends + [columns.time_column(table, place) for place in places[2:]]
 
 
-def _repeats_header(found: list[Column]) -> Bools:
-    repeats = np.full(len(found[0].codes), found[0].table.has_header and found[0].table.separator is not None)
-    for column in found[:2] if repeats.any() else []:
+def _repeats_header(table: Table, found: list[Column], time_places: list[int]) -> Bools:
+    def holds_its_name(column: Column) -> Bools:
         is_name = pc.equal(pc.utf8_ltrim(column.text(), "\ufeff"), pa.scalar(column.name, pa.large_string()))
-        repeats &= np.append(is_name.to_numpy(zero_copy_only=False), False)[column.codes]
+        rows: Bools = np.append(is_name.to_numpy(zero_copy_only=False), False)[column.codes]
+        return rows
+
+    if not (table.has_header and table.separator):
+        return np.zeros(len(table), bool)
+    repeats = holds_its_name(found[0]) & holds_its_name(found[1])
+    for place in time_places if repeats.any() else []:
+        repeats &= holds_its_name(table.column(place))
     return repeats

@@ -68,6 +68,7 @@ class History:
             return self
         kept, merged = list(self.segments), [events]
         while kept and len(kept[-1].events) < MERGE_RATIO * sum(map(len, merged)):
+            kept[-1].part.require_sound()
             merged.append(kept.pop().events)
         return replace(self, segments=(*kept, Segment.build(self._merge(merged), self.rates, self.undirected)))
 
