@@ -174,6 +174,7 @@ def test_reasons_add_up_to_the_score_and_state_the_logs_facts(horizon):
     went_on = sum("n2" in one["next"] for one in shown.attrs["demonstrations"])
     assert f"{went_on} of 10 similar histories went on to it" in set(shown.reason)
     assert model.explain("stranger", "nobody")["rank"].isna().all()
+    assert model.explain("n1", at="2023-01-01", in_sample=True).empty
 
 
 def test_shapley_values_share_out_an_interaction_evenly():

@@ -151,7 +151,7 @@ class Hybrid(Shortlisting):
         sources, pairs = self._inputs.of_lists(history, vectors, self._reach, asked)
         demonstrations, groups, found = self._demonstrations(history, src, time), reasons.group_of(names), []
 
-        period, usual = self.task.popular_period(history), pairs[len(chosen) * bool(len(ranked.dst)) :].mean(axis=0)
+        period, usual = self.task.popular_period(history), pairs[len(chosen) :].sum(axis=0) / max(len(ranked.dst), 1)
 
         def scores(rows: Floats) -> Scores:
             return self._scores(history, asked, sources, np.zeros(len(rows), int), rows)
