@@ -15,7 +15,7 @@ from linkcast.data import columns
 from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.data.reading import ReadOptions, Schema, number_ids
 from linkcast.data.rows import event_rows
-from linkcast.data.tables import Table
+from linkcast.data.tables import Column, Table
 from linkcast.errors import InputError, require_choice
 from linkcast.graph.candidates import ANY_PAIR, NEW_PAIRS, Allowed
 from linkcast.graph.history import History
@@ -108,7 +108,7 @@ def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: boo
     table, found = event_rows(table, places, options.where, options.drop_invalid, options.time_format)
     nodes, src = number_ids(nodes, found[0], SOURCE)
     nodes, dst = number_ids(nodes, found[1], DESTINATION)
-    time = asked_times(state, table, places[2] if len(places) == 3 else None, options, in_sample)
+    time = asked_times(state, table, found[2] if len(found) == 3 else None, options, in_sample)
     history, model = state.history.with_nodes(nodes), state.trained.model
     order = np.lexsort((src, time))  # Pairs with one source and time share their search.
     with stage("Scoring", len(table)) as advance:
@@ -146,13 +146,12 @@ def events_of(state: State, node: str | int, side: str, limit: int) -> pd.DataFr
     )
 
 
-def asked_times(state: State, table: Table, place: int | None, options: ReadOptions, in_sample: bool) -> Ints:
+def asked_times(state: State, table: Table, column: Column | None, options: ReadOptions, in_sample: bool) -> Ints:
     """The times in a column of a request; with no column, the model's default time."""
     clock = state.schema.clock
-    if place is None:
+    if column is None:
         logger.info(f"{table.name} has no time column, so its rows are answered as of {clock.show(state.until)}.")
         return np.full(len(table), state.until)
-    column = columns.time_column(table, place).complete()
     times = clock.ticks(column, options.time_format, options.time_unit)
     if not in_sample and (early := times < state.answers_from).any():
         raise column.error(int(column.codes[early.argmax()]), in_sample_problem(state))

@@ -28,7 +28,8 @@ def states(state: State, listed: NodeList, options: ReadOptions, in_sample: bool
     key = None if options.src is None else columns.find_chosen(table, options.src, "--src")
     nodes, asked, key = read_node_rows(table, schema, state.history.nodes, SOURCE, key)
     place = columns.find_time(table, options.time, schema.names[2], [key])
-    times, history = asked_times(state, table, place, options, in_sample), state.history.with_nodes(nodes)
+    column = None if place is None else columns.time_column(table, place).complete()
+    times, history = asked_times(state, table, column, options, in_sample), state.history.with_nodes(nodes)
     with stage("Classifying", len(asked)) as advance:
         chances = for_moments(trained.model.classify, history, asked, times, advance)
     classes = schema.classes[: trained.task.classes]

@@ -49,12 +49,13 @@ def forecast(
         logger.info("The backtest covers all sources and destinations, not only those chosen.")
     outcome = _outcome(Backtest.brief(models, request.k, problem, new_only), problem) if backtest else None
     kind, chosen = models[0]
-    for lead, _, rule in outcome.leads() if outcome and model is None else ():
-        if outcome and lead.high < 0:
-            logger.warning(
-                f"{outcome.verdicts()[0]} So this forecast is the rule's. Give --model {lead.model} to overrule."
-            )
-            kind, chosen = next(one for one in models if one[0].name == rule.model)
+    if outcome and model is None:
+        for lead, _, rule in outcome.leads():
+            if lead.high < 0:
+                logger.warning(
+                    f"{outcome.verdicts()[0]} So this forecast is the rule's. Give --model {lead.model} to overrule."
+                )
+                kind, chosen = next(one for one in models if one[0].name == rule.model)
     result = charted(pd.DataFrame(request.answer(problem.solve(kind, chosen))))
     result.attrs = {"model": kind.name}
     if outcome:

@@ -9,6 +9,7 @@ from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.graph.history import History, Walks
 from linkcast.graph.kernels import inlined, kernel
 from linkcast.graph.lists import as_int64
+from linkcast.graph.vectors import standardised
 
 _MOST_FITTED_ROWS = 100_000
 
@@ -38,10 +39,7 @@ class EdgeScale(NamedTuple):
         """A row for each (src, dst, time): the mean over the events that are exactly that, or zeros."""
         if not len(self.mean):
             return np.zeros((len(src), 0), np.float32)
-        standard = (self.logarithms(history, src, dst, time) - self.mean) / np.where(
-            self.spread > 0, self.spread, np.inf
-        )
-        return np.nan_to_num(standard).clip(-5, 5).astype(np.float32)
+        return standardised(self.logarithms(history, src, dst, time), self.mean, self.spread).astype(np.float32)
 
     def logarithms(self, history: History, src: Ints, dst: Ints, time: Ints) -> Floats:
         """The same before standardising, as inverse hyperbolic sines, and with NaN where there is no value."""

@@ -49,7 +49,7 @@ class Embedder:
         projection = np.zeros((0, 0))
         if numbers.size:
             mean, spread = numbers.mean(axis=0).filled(0), numbers.std(axis=0).filled(0)
-            standard = _standardised(features.numbers[sample], mean, spread)
+            standard = standardised(features.numbers[sample], mean, spread)
             variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
             variances, axes = variances[::-1][:_NUMBER_DIMENSIONS], axes[:, ::-1][:, :_NUMBER_DIMENSIONS]
             # Half-way to whitening, so that a few broad directions do not drown the rest.
@@ -86,7 +86,7 @@ class Embedder:
     def _embed(self, features: NodeFeatures) -> Floats:
         blocks: list[Any] = [np.empty((len(features), 0), np.float32)]
         if self.mean.size:
-            standard = _standardised(features.numbers, self.mean, self.spread)
+            standard = standardised(features.numbers, self.mean, self.spread)
             # The constant keeps a cosine meaningful when there are only one or two numbers.
             has_any = np.isfinite(features.numbers).any(axis=1, keepdims=True)
             blocks += [(standard @ self.projection).astype(np.float32), has_any.astype(np.float32)]
@@ -102,7 +102,7 @@ class Embedder:
         return vectors
 
 
-def _standardised(numbers: Floats, mean: Floats, spread: Floats) -> Floats:
+def standardised(numbers: Floats, mean: Floats, spread: Floats) -> Floats:
     return np.nan_to_num((numbers - mean) / np.where(spread > 0, spread, np.inf)).clip(-5, 5)
 
 

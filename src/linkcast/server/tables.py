@@ -9,6 +9,7 @@ import pyarrow as pa
 from pydantic import BaseModel
 from starlette.responses import Response
 
+from linkcast.data.sources.json_records import as_text
 from linkcast.data.tables import Table
 from linkcast.errors import InputError
 from linkcast.progress import collected_notes
@@ -24,9 +25,7 @@ def table_of(items: Sequence[BaseModel], required: Sequence[str]) -> Table:
         raise InputError(f"The rows have {len(names):,} different keys, and the limit is {MOST_COLUMNS:,}.")
 
     def fetch(position: int) -> pa.Array:
-        cells = (row.get(names[position]) for row in rows)
-        text = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
-        return pa.array(text, pa.large_string())
+        return as_text(row.get(names[position]) for row in rows)
 
     return Table("the request", names, range(1, len(rows) + 1), fetch)
 

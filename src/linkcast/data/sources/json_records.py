@@ -1,7 +1,7 @@
 """JSON Lines, or one JSON array of objects. Numbers stay as they were typed, since they may be ids."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import Any
 
@@ -40,10 +40,15 @@ def read_json_records(stream: Stream) -> Table:
     def fetch(position: int) -> pa.Array:
         cells = [record.get(names[position]) for record in records]
         refuse_nested(stream.name, names[position], cells)
-        text = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
-        return pa.array(text, pa.large_string())
+        return as_text(cells)
 
     return Table(stream.name, names, np.array(numbers, int), fetch, "JSON", broken=tuple(problems))
+
+
+def as_text(cells: Iterable[object]) -> pa.Array:
+    """JSON values as the cells of a text file would hold them."""
+    text = [cell if cell is None or isinstance(cell, str) else json.dumps(cell) for cell in cells]
+    return pa.array(text, pa.large_string())
 
 
 def _lines(stream: Stream) -> Iterator[tuple[int, Any]]:

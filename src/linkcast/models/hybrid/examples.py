@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from linkcast.arrays import Bools, Floats, Ints, in_pieces, runs_of, sample_in_order
+from linkcast.arrays import Bools, Floats, Ints, runs_of, sample_in_order
 from linkcast.data.nodes import DESTINATION
 from linkcast.graph.candidates import Allowed, retrieve
 from linkcast.graph.history import History
@@ -17,6 +17,7 @@ from linkcast.graph.votes import reach_for
 from linkcast.models.contract import Task
 from linkcast.models.hybrid.inputs import Inputs
 from linkcast.models.hybrid.settings import HybridSettings
+from linkcast.models.ranking import for_moments
 from linkcast.models.states import Labelled
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
@@ -135,15 +136,12 @@ def state_examples(
     history: History, inputs: Inputs, vectors: Vectors, task: Task, rng: np.random.Generator
 ) -> tuple[Labelled, Floats]:
     labelled = Labelled.of(history, task.classes, _STATE_EXAMPLES, rng)
+
+    def describe(history: History, nodes: Ints, times: Ints) -> Floats:
+        return inputs.of_states(history, vectors, reach_for(None), nodes, times)
+
     with stage("Gathering states", len(labelled.nodes)) as advance:
-
-        def describe(rows: Ints) -> Floats:
-            advance(len(rows))
-            return inputs.of_states(history, vectors, reach_for(None), labelled.nodes[rows], labelled.times[rows])
-
-        return labelled, np.vstack(
-            list(in_parallel(describe, in_pieces(np.arange(len(labelled.nodes)), _MOMENTS_AT_ONCE)))
-        )
+        return labelled, for_moments(describe, history, labelled.nodes, labelled.times, advance)
 
 
 def _fill_slots(
