@@ -23,8 +23,9 @@ from linkcast import metrics
 from linkcast.api.problem import Problem
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.lookups import NEVER
-from linkcast.models.hybrid import model as hybrid
+from linkcast.models.hybrid import examples as drawn
 from linkcast.models.hybrid.inputs import Inputs
+from linkcast.models.hybrid.model import Hybrid
 from linkcast.models.hybrid.reasons import GROUPS, group_of
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.ranking import top_lists
@@ -73,12 +74,12 @@ def column(folder, name):
         stream = Stream.read(str(folder / STREAM_LOGS[name]), validation=True)
         training, measure = stream.training, lambda model: stream.link_figures(model)["ap"]
     inputs = Inputs.fit(training.history)
-    examples = hybrid.pair_examples(training.history, inputs, training.task, SETTINGS, np.random.default_rng(0))
+    examples = drawn.pair_examples(training.history, inputs, training.task, SETTINGS, np.random.default_rng(0))
 
     def without(blanked, seed=0):
         """A network ignores an input that never varied in training."""
-        with patch.object(hybrid, "pair_examples", lambda *_: replace(examples, pairs=examples.pairs * ~blanked)):
-            return measure(hybrid.Hybrid.fit(training.history, replace(training.task, seed=seed), SETTINGS))
+        with patch.object(drawn, "pair_examples", lambda *_: replace(examples, pairs=examples.pairs * ~blanked)):
+            return measure(Hybrid.fit(training.history, replace(training.task, seed=seed), SETTINGS))
 
     names, in_use = inputs.pair_names, examples.pairs.any(axis=(0, 1))
     parts = {group: group_of(names) == number for number, group in reversed(list(enumerate(GROUPS)))}

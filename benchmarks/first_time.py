@@ -88,7 +88,9 @@ class Log:
             if fallback:
                 is_new = matrix.getnnz(axis=1)[truth.src] == 0
                 scores[is_new] = popularity(self.matrix(time, fallback[0]), truth.src[is_new])
-            scores = np.where(self.allowed.matrix(self.history, truth.src, time), scores, -np.inf)
+            scores = np.where(
+                self.allowed.matrix(self.history, truth.src, time, np.arange(scores.shape[1])), scores, -np.inf
+            )
             gains.append(metrics.ndcg(Lists.from_matrix(truth.src, truth.time, largest(scores, K)), truth, K))
         return np.concatenate(gains)
 

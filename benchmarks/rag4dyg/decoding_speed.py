@@ -7,6 +7,7 @@ import torch
 
 from benchmarks.rag4dyg.runs import Run, setting_of
 from linkcast.arrays import in_pieces
+from linkcast.devices import CPU, staged
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.lists import Lists
 from linkcast.graph.sequences import END, SPECIALS
@@ -19,11 +20,12 @@ def one_at_a_time(model, history, lines, retrieved, allowed) -> list[list[int]]:
     context, generated = model.context(history), []
     for row in range(len(lines)):
         x, y = torch.from_numpy(lines.x[[row], -lines.lengths[row] :]), []
-        may = allowed.matrix(history, lines.src[[row]], int(lines.time[row]))[0]
+        may = allowed.matrix(history, lines.src[[row]], int(lines.time[row]), np.arange(len(history.nodes)))[0]
+        shown = retrieved and staged(retrieved.of([row]).shown(), CPU)
         while len(y) < model.shape.outcome:
             so_far = torch.tensor([y], dtype=torch.long) + SPECIALS
-            states, copyable, _ = model.generator.read(context.lexicon, x, so_far, retrieved and retrieved.of([row]))
-            chances = next_chances(states[:, -1:], copyable, context.layer, context.lexicon)[0]
+            states, copyable, _ = model.generator.read(context.lexicon, x, so_far, shown)
+            chances = next_chances(states[:, -1:], copyable, context.layer, context.lexicon.tokens, copyable.codes)[0]
             best = int(np.where(may, chances[SPECIALS:], -1).argmax())
             if y and min(chances[END], model.settings.likely_enough) > chances[SPECIALS + best]:
                 break

@@ -120,11 +120,11 @@ class Run:
         if isinstance(model, Rag4DyG):
             with answering():
                 lines = Lines.of(future, model.shape, truth)
-                lexicon, (pool, keys) = model.context(history).lexicon, model.pool(history, start)
+                lexicon, pool = model.context(history).lexicon, model.pool(history, start)
                 queries = model.retriever.keys(lexicon, lines)
-                retrieved = model.retriever.nearest(queries, pool, keys, model.settings.demonstrations)
+                retrieved = model.retriever.nearest(lines, queries, pool, model.settings.demonstrations)
                 generated, top = (model.top_of(history, truth, k, allowed, lines, retrieved).lists for k in (None, 5))
-            figures |= hit_ratios(retrieved.rows, *(GroundTruth().keys(lexicon, some) for some in (lines, pool)))
+            figures |= hit_ratios(retrieved.rows, *(GroundTruth().keys(lexicon, some) for some in (lines, pool.lines)))
         else:
             generated, top = (top_lists(model, history, truth.src, start, k, allowed).lists for k in (None, 5))
         first_five = generated.where(generated.places < 5)

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from linkcast.api.maintaining import forget, refit, update
     from linkcast.api.summaries import info
     from linkcast.api.updating import Update
+    from linkcast.cluster import distributed
     from linkcast.data.reading import EventLog
     from linkcast.data.sources.opening import File
 
@@ -28,6 +29,7 @@ __all__ = [
     "LinkcastError",
     "ModelFolderError",
     "Update",
+    "distributed",
     "evaluate",
     "fit",
     "forecast",
@@ -44,6 +46,7 @@ _HOMES = {
     "File": "data.sources.opening",
     "Forecaster": "api.forecaster",
     "Update": "api.updating",
+    "distributed": "cluster",
     "evaluate": "api.evaluating",
     "fit": "api.fitting",
     "forecast": "api.forecasting",

@@ -27,6 +27,10 @@ class TrainingError(LinkcastError):
     """Training diverged."""
 
 
+class ClusterError(LinkcastError):
+    """The workers of one job disagree, or one has stopped."""
+
+
 def require_choice(what: str, value: object, choices: Collection[str]) -> None:
     if value not in choices:
         raise InputError(f"Unknown {what} {value!r}. Choose from: {', '.join(choices) or '(none)'}.")

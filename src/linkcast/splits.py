@@ -8,6 +8,7 @@ from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 
 LATEST_EVENTS = 2_000_000
+_WINDOW_EVENTS = 200_000  # Of a busier window, training reads a sample of the sources.
 
 
 def busy_windows(history: History, until: int, horizon: int, most: int) -> list[int]:
@@ -29,7 +30,7 @@ def past_outcomes(
     """Sources that were active at past moments, in order of time, each with the partners that it met."""
     if horizon:
         starts = busy_windows(history, until, horizon, windows)
-        outcomes = Lists.joined([history.partners(start, start + horizon) for start in starts])
+        outcomes = Lists.joined([history.partners(start, start + horizon, _WINDOW_EVENTS) for start in starts])
     else:
         events = history.events(history.start + 1)[-LATEST_EVENTS:]
         outcomes = history.grouped(events.src, events.dst, events.time)

@@ -1,25 +1,22 @@
-"""The one training loop."""
+"""The one training loop, for a CPU, a GPU and several workers."""
 
-import math
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linkcast.arrays import Arrays
-from linkcast.errors import InputError, TrainingError
-from linkcast.parallel import workers
+from linkcast import cluster
+from linkcast.arrays import Arrays, Ints
+from linkcast.devices import CPU, moved, single_threaded, staged
+from linkcast.errors import TrainingError
+from linkcast.parallel import ahead, workers
 from linkcast.progress import Advance
 
-Batch = TypeVar("Batch")
-
-_threads_lock = threading.Lock()
-_threads_before: list[int] = []
-_this_thread = threading.local()
+_STEPS_AHEAD = {"cpu": 2, "cuda": 8}  # Fixed, like `Lesson.parts`, so that the weights do not depend on the cores
+_GPU_STEPS_UNCHECKED = 64  # Reading the loss makes the CPU wait for the GPU.
 
 
 @dataclass(frozen=True)
@@ -29,11 +26,33 @@ class Schedule:
     weight_decay: float
     largest_gradient: float | None = None
 
+    def rate_at(self, step: int) -> float:
+        """It rises briefly, then falls to 0."""
+        progress = (step + 1) / (self.steps + 1)
+        return self.learning_rate * min(progress / 0.05, (1 - progress) / 0.95)
 
-def choose_device(name: str) -> torch.device:
-    if name == "cuda" and not torch.cuda.is_available():
-        raise InputError("--device cuda: PyTorch finds no GPU here. Use --device cpu.")
-    return torch.device("cuda" if name != "cpu" and torch.cuda.is_available() else "cpu")
+
+class Part(NamedTuple):
+    """Some rows of one step's batch."""
+
+    step: int
+    number: int
+    rows: Ints
+    rng: np.random.Generator
+
+
+@dataclass(frozen=True)
+class Lesson:
+    """What to learn. `prepare` runs on the CPU some steps ahead, and its arrays reach `loss` as tensors."""
+
+    batches: Iterator[Ints]
+    loss: Callable[[Any], Tensor]  # The mean over a part's rows
+    prepare: Callable[[Part], Any] = lambda part: part.rows
+    seed: int = 0
+    device: torch.device = CPU
+    precision: torch.dtype = torch.float32
+    parts: int = 1  # Of a batch, which run side by side on one worker
+    is_shared: bool = True  # Whether workers split each batch. If not, each learns the same on its own.
 
 
 def weights_of(network: nn.Module) -> Arrays:
@@ -45,74 +64,64 @@ def load_weights(network: nn.Module, weights: Arrays) -> None:
     network.eval()
 
 
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Seed initial weights and dropout, without disturbing the caller's own random numbers."""
-    with torch.random.fork_rng(devices=[]):
-        torch.default_generator.manual_seed(seed)
-        yield
-
-
-@contextmanager
-def single_threaded() -> Iterator[None]:
-    """Keep torch to the calling thread, as `linkcast.parallel` expects. Results then do not depend on the cores."""
-    if getattr(_this_thread, "is_single", False):
-        yield
-        return
-    with _threads_lock:
-        _threads_before.append(_threads_before[0] if _threads_before else torch.get_num_threads())
-        torch.get_num_threads()  # Makes torch set this thread up now, which would otherwise undo the next line.
-        torch.set_num_threads(1)
-    _this_thread.is_single = True
-    try:
-        yield
-    finally:
-        _this_thread.is_single = False
-        with _threads_lock:
-            torch.set_num_threads(_threads_before.pop())
-
-
 @single_threaded()
 @torch.enable_grad()
-def train(
-    network: nn.Module,
-    loss: Callable[[Batch], Tensor],
-    batches: Iterator[Batch] | Iterator[list[Batch]],
-    schedule: Schedule,
-    advance: Advance,
-) -> None:
-    """Minimise `loss` over the parameters that require gradients. The rate rises briefly, then falls to 0.
-
-    A batch that is a list is split over the cores, and the losses of its parts add up.
-    """
-    parameters = [parameter for parameter in network.parameters() if parameter.requires_grad]
+def train(network: nn.Module, lesson: Lesson, schedule: Schedule, advance: Advance) -> None:
+    """Minimise the loss over the parameters that require gradients. The network ends on the CPU."""
+    device = lesson.device
+    parameters = [parameter for parameter in network.to(device).train().parameters() if parameter.requires_grad]
     optimiser = torch.optim.AdamW(parameters, schedule.learning_rate, weight_decay=schedule.weight_decay, fused=True)
+    rank, size = (cluster.rank(), cluster.size()) if lesson.is_shared else (0, 1)
 
     @single_threaded()
-    def gradients(part: Batch) -> tuple[Tensor | None, ...]:
-        value = loss(part)
-        if not value.isfinite():
-            raise TrainingError("Training diverged: the loss is not a number. Try a lower --set learning_rate=...")
-        return torch.autograd.grad(value, parameters, allow_unused=True)
+    def prepare(batch: tuple[int, Ints]) -> list[tuple[float, Any]]:
+        step, rows = batch
+        parts = list(enumerate(np.array_split(rows, size * lesson.parts)))[rank::size]
+        own = (Part(step, n, some, np.random.default_rng([lesson.seed, step, n])) for n, some in parts if len(some))
+        return [(len(part.rows) / len(rows), staged(lesson.prepare(part), device)) for part in own]
 
-    network.train()
+    @single_threaded()
+    def loss_and_gradients(part: tuple[float, Any]) -> tuple[Tensor | None, ...]:
+        with torch.autocast(device.type, torch.bfloat16, enabled=lesson.precision == torch.bfloat16):
+            value = part[0] * lesson.loss(moved(part[1], device))
+        return value.detach(), *torch.autograd.grad(value, parameters, allow_unused=True)
+
+    losses, batches = torch.zeros((), device=device), zip(range(schedule.steps), lesson.batches, strict=False)
     with workers() as side_by_side:
-        for step in range(1, schedule.steps + 1):
-            progress = step / (schedule.steps + 1)
-            optimiser.param_groups[0]["lr"] = schedule.learning_rate * min(progress / 0.05, (1 - progress) / 0.95)
-            batch = next(batches)
-            parts = side_by_side(gradients, batch if isinstance(batch, list) else [batch])
-            for parameter, first, *others in zip(parameters, *parts, strict=True):
-                parameter.grad = None if first is None else sum(others, first).contiguous()
+        for step, parts in enumerate(ahead(prepare, batches, _STEPS_AHEAD[device.type])):
+            loss, *gradients = _summed(list(side_by_side(loss_and_gradients, parts)), [losses, *parameters], size)
+            losses = losses + loss
+            is_checked = device == CPU or (schedule.steps - 1 - step) % _GPU_STEPS_UNCHECKED == 0
+            if is_checked and not losses.isfinite():
+                raise TrainingError("Training diverged: the loss is not a number. Try a lower --set learning_rate=...")
+            for parameter, gradient in zip(parameters, gradients, strict=True):
+                parameter.grad = gradient
             if schedule.largest_gradient:
                 nn.utils.clip_grad_norm_(parameters, schedule.largest_gradient, foreach=True)
+            optimiser.param_groups[0]["lr"] = schedule.rate_at(step)
             optimiser.step()
             advance(1)
     optimiser.zero_grad()
-    network.eval()
+    network.cpu().eval()
 
 
-def shuffled_batches(examples: int, batch: int, seed: int) -> Iterator[Tensor]:
-    generator = torch.Generator().manual_seed(seed)
+def _summed(parts: list[tuple[Tensor | None, ...]], shapes: Sequence[Tensor], sharing: int) -> list[Any]:
+    """Over the parts and the workers, in a fixed order. None stands for a parameter that the loss does not use."""
+    sums = [None if first is None else sum(others, first).contiguous() for first, *others in zip(*parts, strict=True)]
+    if sharing == 1:
+        return sums
+    filled = (torch.zeros_like(like) if not sums or sums[n] is None else sums[n] for n, like in enumerate(shapes))
+    flat = nn.utils.parameters_to_vector(filled)  # type: ignore[arg-type]
+    cluster.add_up(flat)
+    return [
+        part.view_as(like) for part, like in zip(torch.split(flat, [t.numel() for t in shapes]), shapes, strict=True)
+    ]
+
+
+def shuffled_batches(examples: int, batch: int, seed: int) -> Iterator[Ints]:
+    """Passes run into each other, so that every batch has one shape."""
+    rng, waiting = np.random.default_rng(seed), np.empty(0, np.int64)
     while True:
-        yield from torch.randperm(examples, generator=generator).tensor_split(math.ceil(examples / batch))
+        waiting = np.append(waiting, rng.permutation(examples))
+        *whole, waiting = np.split(waiting, range(min(batch, examples), len(waiting) + 1, min(batch, examples)))
+        yield from whole

@@ -7,9 +7,10 @@ from hypothesis import strategies as st
 from logs import HALF_LIVES, NODES, batches_of_rows, history_of
 
 from linkcast.data.node_tables import NodeFeatures
-from linkcast.graph.candidates import NEW_PAIRS, REPEATED_PAIRS, Allowed, retrieve
+from linkcast.graph.candidates import NEW_PAIRS, REPEATED_PAIRS, Allowed
 from linkcast.graph.lists import Lists
-from linkcast.graph.statistics import PAIR_STATISTICS, describe
+from linkcast.graph.shortlisting import describe, retrieve
+from linkcast.graph.statistics import PAIR_STATISTICS
 from linkcast.graph.vectors import Embedder
 from linkcast.graph.votes import Reach, reach_for
 

@@ -10,6 +10,7 @@ from logs import frame, friends, updated
 from pandas.testing import assert_frame_equal
 
 import linkcast
+from linkcast.devices import CPU, staged
 from linkcast.graph.lists import Lists
 from linkcast.graph.sequences import END, MASK, PAD, SPECIALS
 from linkcast.models.rag4dyg.backbone import answering
@@ -54,9 +55,11 @@ def test_cached_decoding_in_blocks_equals_reading_everything_again_for_each_toke
             while True:
                 so_far = torch.tensor([y], dtype=torch.long) + SPECIALS
                 states, copyable, _ = model.generator.read(
-                    context.lexicon, torch.from_numpy(lines.x), so_far, retrieved
+                    context.lexicon, torch.from_numpy(lines.x), so_far, staged(retrieved.shown(), CPU)
                 )
-                chances = next_chances(states[:, -1:], copyable, context.layer, context.lexicon)[0]
+                chances = next_chances(states[:, -1:], copyable, context.layer, context.lexicon.tokens, copyable.codes)[
+                    0
+                ]
                 best = max(set(np.flatnonzero(may).tolist()) - set(y), key=lambda node: chances[SPECIALS + node])
                 if y and min(chances[END], model.settings.likely_enough) > chances[SPECIALS + best]:
                     break

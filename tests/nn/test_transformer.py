@@ -1,7 +1,7 @@
 import torch
 
+from linkcast.devices import seeded
 from linkcast.nn.transformer import Decoder
-from linkcast.training import seeded
 
 
 def test_it_equals_torchs_own_layers_with_padding_and_with_a_cache():

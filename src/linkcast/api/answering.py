@@ -1,13 +1,15 @@
 """Top lists and pair scores, in the user's ids and times."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from linkcast.api.inputs import NodeList, node_list
+from linkcast.api.parts import write_parts
 from linkcast.api.problem import whole_number
 from linkcast.api.state import State
 from linkcast.arrays import Ints
@@ -27,6 +29,7 @@ from linkcast.progress import counted, logger, stage
 
 MOST_K = 1_000_000
 MOST_RESULT_ROWS = 200_000_000
+_PART_SOURCES, _PART_ROWS = 50_000, 2_000_000
 
 
 @dataclass(frozen=True)
@@ -69,19 +72,39 @@ class ListRequest:
             sources = everyone.sorted_by_id(np.flatnonzero(history.first_sent < time))
         allowed = Allowed.of(history, NEW_PAIRS if new_only else ANY_PAIR, among, excluding)
         length = length and min(length, max(int((allowed.since < time).sum()), 1))
-        if len(sources) * (length or 1) > MOST_RESULT_ROWS:
-            raise InputError(
-                f"{len(sources):,} lists of {length:,} pass the limit of {MOST_RESULT_ROWS:,} rows. "
-                "Give a smaller -k, or fewer --nodes at a time."
-            )
         return cls(schema, history, time, length, sources, allowed)
 
+    def require_fitting_memory(self) -> None:
+        if len(self.sources) * (self.k or 1) > MOST_RESULT_ROWS:
+            raise InputError(
+                f"{len(self.sources):,} lists of {self.k or 1:,} pass the limit of {MOST_RESULT_ROWS:,} rows. "
+                "Give a smaller -k, or fewer --nodes at a time."
+            )
+
     def answer(self, model: Model) -> dict[str, Any]:
+        self.require_fitting_memory()
+        self._announce(model)
+        return self.columns(self.ranking(model))
+
+    def answer_in_parts(self, state: State, folder: Path) -> None:
+        model, nodes, allowed = state.trained.model, self.history.nodes, self.allowed
+        ends = {"src": (self.sources, SOURCE), "dst": (np.flatnonzero(allowed.since < self.time), DESTINATION)}
+        types = {name: self.schema.ids(nodes, *end).dtype for name, end in ends.items()}  # The same in every part
+
+        def answer(rows: slice) -> pd.DataFrame:
+            part = replace(self, sources=self.sources[rows])
+            return pd.DataFrame(part.columns(part.ranking(model))).astype(types)
+
+        self._announce(model)
+        asked = np.array([self.time, self.k or 0, allowed.pairs]), self.sources, allowed.since, nodes.hashes
+        most = min(_PART_SOURCES, _PART_ROWS // (self.k or 1))
+        write_parts(folder, state.fingerprint(*asked), len(self.sources), most, answer)
+
+    def _announce(self, model: Model) -> None:
         clock, horizon = self.schema.clock, model.task.horizon
         if logger.isEnabledFor(logging.INFO):
             period = clock.show_duration(horizon) if horizon else "event"
             logger.info(f"Forecasting the next {period} from {clock.show(self.time)}.")
-        return self.columns(self.ranking(model))
 
     def ranking(self, model: Model) -> Ranking:
         if not len(self.sources):
@@ -102,28 +125,47 @@ class ListRequest:
         }
 
 
-def score_pairs(state: State, table: Table, options: ReadOptions, in_sample: bool) -> pd.DataFrame:
-    schema, nodes = state.schema, state.history.nodes
-    places = columns.find_event_columns(table, (options.src, options.dst, options.time), schema.names, needs_time=False)
-    table, found = event_rows(table, places, options.where, options.drop_invalid, options.time_format)
-    nodes, src = number_ids(nodes, found[0], SOURCE)
-    nodes, dst = number_ids(nodes, found[1], DESTINATION)
-    time = asked_times(state, table, found[2] if len(found) == 3 else None, options, in_sample)
-    history, model = state.history.with_nodes(nodes), state.trained.model
-    order = np.lexsort((src, time))  # Pairs with one source and time share their search.
-    with stage("Scoring", len(table)) as advance:
-        scores = pair_scores(model, history, Lists.from_rows(src[order], time[order], dst[order]), advance)
-    unsorted = np.empty_like(order)
-    unsorted[order] = np.arange(len(order))
-    return pd.DataFrame(
-        {
-            "src": schema.ids(nodes, src, SOURCE),
-            "dst": schema.ids(nodes, dst, DESTINATION),
-            "time": schema.clock.values(time),
-            **_score_columns(scores, unsorted),
-            "known": history.known(src, time) & history.known(dst, time),
-        }
-    )
+@dataclass(frozen=True)
+class PairRequest:
+    """A checked request for scores."""
+
+    state: State
+    history: History
+    src: Ints
+    dst: Ints
+    time: Ints
+
+    @classmethod
+    def read(cls, state: State, table: Table, options: ReadOptions, in_sample: bool) -> "PairRequest":
+        chosen, nodes = (options.src, options.dst, options.time), state.history.nodes
+        places = columns.find_event_columns(table, chosen, state.schema.names, needs_time=False)
+        table, found = event_rows(table, places, options.where, options.drop_invalid, options.time_format)
+        nodes, src = number_ids(nodes, found[0], SOURCE)
+        nodes, dst = number_ids(nodes, found[1], DESTINATION)
+        time = asked_times(state, table, found[2] if len(found) == 3 else None, options, in_sample)
+        return cls(state, state.history.with_nodes(nodes), src, dst, time)
+
+    def answer(self) -> pd.DataFrame:
+        return self._pairs().assign(**self._scores(slice(None)))
+
+    def answer_in_parts(self, folder: Path) -> None:
+        pairs, job = self._pairs(), self.state.fingerprint(self.src, self.dst, self.time, self.history.nodes.hashes)
+        write_parts(folder, job, len(pairs), _PART_ROWS, lambda rows: pairs[rows].assign(**self._scores(rows)))
+
+    def _pairs(self) -> pd.DataFrame:
+        schema, nodes = self.state.schema, self.history.nodes
+        ends = {"src": schema.ids(nodes, self.src, SOURCE), "dst": schema.ids(nodes, self.dst, DESTINATION)}
+        return pd.DataFrame({**ends, "time": schema.clock.values(self.time)})
+
+    def _scores(self, rows: slice) -> dict[str, Any]:
+        history, src, dst, time = self.history, self.src[rows], self.dst[rows], self.time[rows]
+        order = np.lexsort((src, time))  # Pairs with one source and time share their search.
+        with stage("Scoring", len(src)) as advance:
+            lists = Lists.from_rows(src[order], time[order], dst[order])
+            scores = pair_scores(self.state.trained.model, history, lists, advance)
+        unsorted = np.empty_like(order)
+        unsorted[order] = np.arange(len(order))
+        return {**_score_columns(scores, unsorted), "known": history.known(src, time) & history.known(dst, time)}
 
 
 def events_of(state: State, node: str | int, side: str, limit: int) -> pd.DataFrame:

@@ -6,8 +6,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from linkcast import store
-from linkcast.api.answering import ListRequest, events_of, in_sample_problem, score_pairs
+from linkcast import cluster, store
+from linkcast.api.answering import ListRequest, PairRequest, events_of, in_sample_problem
 from linkcast.api.classifying import states
 from linkcast.api.embedding import embeddings
 from linkcast.api.explaining import explained
@@ -76,7 +76,21 @@ class Forecaster:
     ) -> pd.DataFrame:
         """Score rows of `src, dst[, time]`, each as of its own time: `src, dst, time, score, [probability], known`."""
         given = ReadOptions.of(options)
-        return score_pairs(self._state, as_table(pairs, given), given, in_sample)
+        return PairRequest.read(self._state, as_table(pairs, given), given, in_sample).answer()
+
+    def predict_to(
+        self, folder: Folder, k: int | str = 10, *, at: Time | None = None, in_sample: bool = False, **options: Any
+    ) -> None:
+        """`predict`, into a folder of Parquet parts. Run again after a stop, it keeps the parts that were done."""
+        state, time = self._state, self._time(at, in_sample)
+        ListRequest.read(state.schema, state.history, time, k, **options).answer_in_parts(state, Path(folder))
+
+    def score_to(
+        self, folder: Folder, pairs: Source | EventLog, *, in_sample: bool = False, **options: Unpack[ColumnOptions]
+    ) -> None:
+        """The same for `score`."""
+        given = ReadOptions.of(options)
+        PairRequest.read(self._state, as_table(pairs, given), given, in_sample).answer_in_parts(Path(folder))
 
     def classify(self, nodes: NodeList, *, in_sample: bool = False, **options: Unpack[TimeOptions]) -> pd.DataFrame:
         """The state of rows of `node[, time]`, each as of its own time: `node, time, label, p_<class>..., known`."""
@@ -146,7 +160,10 @@ class Forecaster:
     def save(self, folder: Folder) -> None:
         """Write the model and its history. An earlier model there is replaced; anything else is refused."""
         path, self._state = Path(folder), self._state.with_parts()
-        self._revisions[path.resolve()] = store.write(path, *self._state.stored(), self._revisions.get(path.resolve()))
+        if cluster.rank() == 0:
+            earlier = self._revisions.get(path.resolve())
+            self._revisions[path.resolve()] = store.write(path, *self._state.stored(), earlier)
+        cluster.wait_for_all()
 
     def info(self) -> Summary:
         state = self._state

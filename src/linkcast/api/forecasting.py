@@ -45,6 +45,7 @@ def forecast(
     request = ListRequest.read(
         problem.schema, problem.history, problem.task.until, k, nodes, new_only, exclude, candidates
     )
+    request.require_fitting_memory()
     if backtest and any(listed is not None for listed in (nodes, exclude, candidates)):
         logger.info("The backtest covers all sources and destinations, not only those chosen.")
     outcome = _outcome(Backtest.brief(models, request.k, problem, new_only), problem) if backtest else None

@@ -76,7 +76,9 @@ def as_log(events: Source | EventLog, options: LogOptions, undirected: bool = Fa
     given = ReadOptions.of(options)
     if not isinstance(events, EventLog):
         one_space = undirected and given.bipartite is None
-        return read_log(as_table(events, given), replace(given, bipartite=False) if one_space else given)
+        log = read_log(as_table(events, given), replace(given, bipartite=False) if one_space else given)
+        pa.default_memory_pool().release_unused()  # Arrow would keep the table's memory, which the index needs.
+        return log
     if given != ReadOptions():
         raise InputError(f"These events have been read already. Give {', '.join(options)} to linkcast.read instead.")
     return events

@@ -7,7 +7,7 @@ from typing import Unpack
 
 import numpy as np
 
-from linkcast import store
+from linkcast import cluster, store
 from linkcast.api.forecaster import Folder, load
 from linkcast.api.inputs import FeatureTables, NodeList, SideOptions, node_list
 from linkcast.api.problem import DEVICES, Problem, whole_number
@@ -58,16 +58,21 @@ def refit(
         str(folder), before.schema, nodes, features, events, history.undirected, task, before.grain, answers_from
     )
     trained = Trained.of(problem.solve(kind, chosen))
+    if cluster.rank() == 0:
+        _swap_in(path, before, problem, trained)
+    cluster.wait_for_all()
 
+
+def _swap_in(path: Path, before: State, problem: Problem, trained: Trained) -> None:
     with store.locked(path):
         now = State.from_stored(store.read(path))
         if (now.trained.weights.name, now.forgotten) != (before.trained.weights.name, before.forgotten):
-            raise ModelFolderError(f"{folder} was fitted again, or made to forget, during this refit. Run it again.")
+            raise ModelFolderError(f"{path} was fitted again, or made to forget, during this refit. Run it again.")
         history = problem.history
         if _contents_of(now) != _contents_of(before):
             nodes, features, events = now.history.without_blanks()
             history = replace(history, nodes=nodes, features=features, segments=()).adding(events)
-        changed = replace(now, history=history, trained=trained, answers_from=answers_from, forgotten=0)
+        changed = replace(now, history=history, trained=trained, answers_from=problem.answers_from, forgotten=0)
         store.write(path, *replace(changed, node_parts=(), feature_part=None).with_parts().stored())
 
 

@@ -5,6 +5,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Unpack
 
+import xxhash
+
+from linkcast import cluster
 from linkcast.api.inputs import FeatureTables, LogOptions, add_features, as_log
 from linkcast.api.summaries import describe_log, some_of, summary_lines
 from linkcast.data.clock import Duration, Time
@@ -20,6 +23,7 @@ from linkcast.graph.lookups import ALWAYS
 from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, NEXT_EVENT, WINDOW, Model, Task
 from linkcast.progress import counted, logger
 from linkcast.splits import busy_windows
+from linkcast.store import Part
 
 DEVICES = ("cpu", "cuda", "auto")
 MOST_WINDOWS = 10_000_000
@@ -113,7 +117,7 @@ class Problem:
 
     @cached_property
     def history(self) -> History:
-        half_lives = choose_half_lives(self.events, self.task.horizon)
+        half_lives = choose_half_lives(self.events, self.nodes.hashes, self.task.horizon)
         return History(self.nodes, half_lives, self.undirected, self.features).adding(self.events)
 
     def before(self, time: int) -> "Problem":
@@ -156,5 +160,8 @@ class Problem:
 
     def solve(self, kind: type[Model], settings: Any) -> Model:
         self.require_enough_for(kind)
+        if cluster.size() > 1:
+            facts = Part(self.events.to_arrays() | self.features.to_arrays()).checksum, self.undirected, kind.name
+            cluster.require_same(xxhash.xxh3_128_digest(f"{facts}{self.task}{settings}".encode()), "log and settings")
         learns_states = CLASSIFY in kind.abilities and (self.events.labels >= 0).any()
         return kind.fit(self.history, self.task if learns_states else replace(self.task, classes=0), settings)

@@ -4,9 +4,11 @@ from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
+import xxhash
 
 from linkcast.api.batches import Batches
 from linkcast.api.registry import Trained
+from linkcast.arrays import Ints
 from linkcast.data.clock import Clock
 from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
@@ -36,6 +38,15 @@ class State:
         """Bring the model to life, and fill what it keeps for each history."""
         source = self.history.segments[-1].events.src[-1:].astype(np.int64)
         self.trained.model.top(self.history, source, self.until, 10, Allowed.of(self.history))
+
+    def fingerprint(self, *request: Ints) -> bytes:
+        """Equal wherever the same is asked of the same weights and history."""
+        asked = Part({str(number): column for number, column in enumerate(request)})
+        features = self.feature_part or Part(self.history.features.to_arrays())
+        parts = [asked, self.trained.weights, features, *(segment.part for segment in self.history.segments)]
+        return xxhash.xxh3_128_digest(
+            str([self.schema, sorted(self.trained.settings.items()), *(p.checksum for p in parts)]).encode()
+        )
 
     def with_parts(self) -> "State":
         """This state with every node and feature in a part. New nodes make a new part, merged as segments are."""

@@ -1,13 +1,17 @@
 """The commands. Heavy modules are imported inside them, so that `--help` is quick."""
 
+import gc
 import json
+import logging
+import os
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Exit, Option, Typer
+from typer import Argument, Context, Exit, Option, Typer
 
 import linkcast
+from linkcast import cluster
 from linkcast.cli import terminal
 from linkcast.cli.options import (
     MODEL_HELP,
@@ -31,6 +35,9 @@ from linkcast.cli.options import (
     text,
     with_options,
 )
+from linkcast.progress import logger, shown_by
+
+_SHARED_COMMANDS = ("fit", "refit", "predict", "score")
 
 app = Typer(add_completion=False, no_args_is_help=True, rich_markup_mode=None, pretty_exceptions_enable=False)
 
@@ -45,11 +52,23 @@ def _show_version(wanted: bool) -> None:
 
 @app.callback()
 def root(
+    context: Context,
     version: Annotated[
         bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
     """Forecast who meets whom next from a log of events."""
+    if not cluster.is_launched():
+        return
+    if context.invoked_subcommand in _SHARED_COMMANDS:
+        context.with_resource(cluster.distributed())
+        if cluster.rank():
+            logger.setLevel(logging.ERROR)
+            context.with_resource(shown_by(None))
+    elif os.environ["WORLD_SIZE"] != "1":
+        raise linkcast.InputError(
+            f"Workers share only {', '.join(_SHARED_COMMANDS)}. Run {context.invoked_subcommand} without torchrun."
+        )
 
 
 @app.command()
@@ -81,7 +100,7 @@ def fit(
 
     store.check_writable(folder)
     linkcast.fit(events, **options).save(folder)
-    terminal.note(f"Wrote the model {folder}.")
+    logger.info(f"Wrote the model {folder}.")
 
 
 @app.command()
@@ -96,7 +115,10 @@ def predict(
     """List the likeliest partners of each source."""
     from linkcast.cli import results
 
-    results.deliver(linkcast.load(folder).predict(at=at, in_sample=in_sample, **options), output)
+    if output and cluster.is_launched():
+        linkcast.load(folder).predict_to(output, at=at, in_sample=in_sample, **options)
+    else:
+        results.deliver(linkcast.load(folder).predict(at=at, in_sample=in_sample, **options), output)
 
 
 @app.command()
@@ -111,7 +133,10 @@ def score(
     """Score pairs, each as of its own time."""
     from linkcast.cli import results
 
-    results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)
+    if output and cluster.is_launched():
+        linkcast.load(folder).score_to(output, pairs, in_sample=in_sample, **options)
+    else:
+        results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)
 
 
 @app.command()
@@ -185,7 +210,7 @@ def update(
 def refit(folder: ModelArgument, **options: Any) -> None:
     """Train a model again on all its history, and swap it in."""
     linkcast.refit(folder, **options)
-    terminal.note(f"Refitted the model {folder}.")
+    logger.info(f"Refitted the model {folder}.")
 
 
 @app.command()
@@ -264,6 +289,7 @@ def info(
 
 
 def main() -> None:
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     try:
         with terminal.reporting():
             app(prog_name="linkcast")
@@ -273,3 +299,5 @@ def main() -> None:
     except MemoryError:
         terminal.note("Error: there is not enough memory for this job. Give fewer events, nodes or columns.")
         sys.exit(2)
+    finally:
+        gc.freeze()  # Spares a pass over them all at exit.

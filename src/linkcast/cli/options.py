@@ -9,6 +9,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import linkcast
+from linkcast import cluster
 
 Command = Callable[..., None]
 
@@ -122,7 +123,7 @@ def with_options(*groups: type) -> Callable[[Command], Command]:
             given = {name: value for name, value in values.items() if name not in unset}
             if "settings" in given:
                 given["settings"] = dict(pair.partition("=")[::2] for pair in given["settings"])
-            _check_output(given)
+            _check_output(command.__name__, given)
             command(**_with_files(given))
 
         run.__name__, run.__doc__ = command.__name__, command.__doc__
@@ -142,9 +143,15 @@ def _inputs(given: dict[str, Any]) -> dict[str, list[Path]]:
     }
 
 
-def _check_output(given: dict[str, Any]) -> None:
+def _check_output(command: str, given: dict[str, Any]) -> None:
     """Before the work that would fill it."""
-    if given.get("output"):
+    if cluster.is_launched() and command in ("predict", "score"):
+        from linkcast.api.parts import check_parts_path
+
+        if not given["output"]:
+            raise linkcast.InputError("Under torchrun the result is a folder of parts. Name it, as in -o out.parquet.")
+        check_parts_path(given["output"])
+    elif given.get("output"):
         from linkcast.data.export import check_result_path
 
         check_result_path(given["output"], [path for paths in _inputs(given).values() for path in paths])

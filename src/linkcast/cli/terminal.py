@@ -28,13 +28,16 @@ class _Notes(logging.Handler):
 
 @contextmanager
 def _bar(label: str, total: int) -> Iterator[Advance]:
-    from rich.console import Console
-    from rich.progress import Progress
-
     started = time.perf_counter()
-    with Progress(console=Console(stderr=True), transient=True, disable=not sys.stderr.isatty()) as progress:
-        task = progress.add_task(label, total=total)
-        yield lambda done: progress.advance(task, done)
+    if sys.stderr.isatty():
+        from rich.console import Console
+        from rich.progress import Progress
+
+        with Progress(console=Console(stderr=True), transient=True) as progress:
+            task = progress.add_task(label, total=total)
+            yield lambda done: progress.advance(task, done)
+    else:
+        yield lambda _: None
     if (seconds := time.perf_counter() - started) >= _WORTH_A_LINE:
         note(f"{label}: {seconds:.0f} s")
 

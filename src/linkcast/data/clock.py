@@ -186,10 +186,11 @@ class Clock:
 
     def _date_ticks(self, column: Column, dates: pd.DatetimeIndex) -> Ints:
         moments = dates.tz_localize(None).to_numpy()
-        far = np.abs(moments.astype("datetime64[s]").astype(float)) * NANOSECONDS["s"] / NANOSECONDS[self._resolution]
-        if far.max() > MOST_TICKS:
-            raise column.error(int(far.argmax()), "is too far from this log's other times.")
-        return moments.astype(f"datetime64[{self._resolution}]").astype(np.int64)
+        ends = np.array([moments.argmin(), moments.argmax()])
+        seconds = np.abs(moments[ends].astype("datetime64[s]").astype(float))
+        if seconds.max() * NANOSECONDS["s"] / NANOSECONDS[self._resolution] > MOST_TICKS:
+            raise column.error(int(ends[seconds.argmax()]), "is too far from this log's other times.")
+        return moments.astype(f"datetime64[{self._resolution}]").view(np.int64)
 
 
 def _holds_dates(column: Column) -> bool:
@@ -205,9 +206,12 @@ def _dates(column: Column, given: str | None, remembered: str | None) -> tuple[p
 
 
 def _approximate(column: Column) -> Floats:
-    if (bad := pc.index(column.is_number(), False).as_py()) >= 0:
+    if pa.types.is_integer(column.values.type):
+        numbers: Floats = column.values.to_numpy().astype(float)
+    elif (bad := pc.index(column.is_number(), False).as_py()) >= 0:
         raise column.error(bad, "is not a number like the column's first time. Mend or remove the row.")
-    numbers: Floats = column.numerals().cast(pa.float64()).to_numpy()
+    else:
+        numbers = column.numerals.cast(pa.float64()).to_numpy()
     if (huge := np.abs(numbers) > MOST_TICKS).any():
         raise column.error(int(huge.argmax()), "is too large for a time.")
     return numbers
@@ -217,7 +221,10 @@ def _scaled(column: Column, numbers: Floats, digits: int) -> Ints:
     """Numbers times `10 ** digits`, through decimals, so that no digit is lost to floating point."""
     if np.abs(numbers).max() * 10.0**digits > MOST_TICKS:
         raise column.error(int(np.abs(numbers).argmax()), "is too far from this log's other times.")
-    decimals = pc.cast(column.numerals(), pa.decimal128(38, digits), safe=False)
+    if pa.types.is_integer(column.values.type) and 0 <= digits <= 18:
+        ticks: Ints = column.values.to_numpy().astype(np.int64) * 10**digits
+        return ticks
+    decimals = pc.cast(column.numerals, pa.decimal128(38, digits), safe=False)
     return np.frombuffer(decimals.buffers()[1], np.int64, 2 * len(decimals))[::2]
 
 

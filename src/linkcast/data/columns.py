@@ -91,7 +91,7 @@ def find_usual(table: Table, role: str, remembered: str | None = None) -> int | 
         if not (found or remembered):  # In a later file, such a column may be any date.
             found = [place for place, name in enumerate(table.names) if _ENDS_AS_A_TIME.search(name)]
         # The hour of the day stands for itself and its date together.
-        hours = [place for place in found if len(found) == 2 and _holds_hours(table.column(place))]
+        hours = [place for place in found if len(found) == 2 and _holds_hours(table.column(place, may_repeat=True))]
         found = hours if len(hours) == 1 else found
     exact = [place for place in found if plain(table.names[place]) == role]
     if len(found) > 1 and (role == "time" or len(exact) != 1):
@@ -147,7 +147,7 @@ def _holds_hours(column: Column) -> bool:
 
 def time_column(table: Table, place: int) -> Column:
     """A column of times. If it has only the hour of the day, the table's column of dates is put in front."""
-    column = table.column(place).without_placeholders()
+    column = table.column(place, may_repeat=True).without_placeholders()
     if not _holds_hours(column):
         return column
     days = [

@@ -6,7 +6,9 @@ from dataclasses import dataclass, fields, replace
 import numpy as np
 import xxhash
 
-from linkcast.arrays import Arrays, Bools, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints, in_pieces, sorted_with_ties
+
+_ROWS_AT_ONCE = 1 << 20
 
 
 @dataclass(frozen=True)
@@ -46,18 +48,18 @@ class Events:
         if undirected:
             turn = hashes[self.src] > hashes[self.dst]
             events = replace(self, src=np.where(turn, self.dst, self.src), dst=np.where(turn, self.src, self.dst))
-        order = np.argsort(events.time, kind="stable")
-        same = events.time[order[1:]] == events.time[order[:-1]]
-        places = np.flatnonzero(np.append(same, False) | np.append(False, same))
-        if len(places):
-            tied = events[order[places]]
-            keys = (*tied.labels.T, *tied.features.T, hashes[tied.dst], hashes[tied.src], tied.time)
-            order[places] = order[places][np.lexsort(keys)]
-        return events[order]
+
+        def keys_of(rows: Ints) -> Sequence[Ints | Floats]:
+            tied = events[rows]
+            return *tied.labels.T, *tied.features.T, hashes[tied.dst], hashes[tied.src]
+
+        return events[sorted_with_ties(events.time, keys_of)]
 
     def fingerprint(self, hashes: Ints) -> bytes:
         """Equal for two ordered batches of the same meetings, with the same labels and features."""
-        digest = xxhash.xxh3_128(np.stack([self.time, hashes[self.src], hashes[self.dst]]).data)
+        digest = xxhash.xxh3_128(np.ascontiguousarray(self.time).data)
+        for nodes in (*in_pieces(self.src, _ROWS_AT_ONCE), *in_pieces(self.dst, _ROWS_AT_ONCE)):
+            digest.update(hashes[nodes].data)
         for column in (self.labels, self.features):
-            digest.update(column.tobytes())
+            digest.update(np.ascontiguousarray(column).reshape(-1).data)
         return digest.digest()

@@ -1,12 +1,11 @@
 """What a log's habits mean for forecasting: how much repeats, how much is new, and a horizon to try."""
 
-import math
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from linkcast.arrays import Ints
+from linkcast.arrays import Ints, sampled_by_hash
 from linkcast.data.clock import NANOSECONDS, Clock
 from linkcast.data.events import Events
 
@@ -23,10 +22,8 @@ def describe_habits(clock: Clock, events: Events, hashes: Ints) -> dict[str, Any
     is_old[events.src[events.time < cut]] = is_old[events.dst[events.time < cut]] = True
     has_new_end = ~(is_old[events.src] & is_old[events.dst])[events.time >= cut]
 
-    sampled = hashes[events.src] % math.ceil(len(events) / _MOST_EVENTS) == 0
-    src, dst, time = (
-        column[sampled if sampled.any() else slice(None)] for column in (events.src, events.dst, events.time)
-    )
+    sampled = events[sampled_by_hash(hashes, events.src, _MOST_EVENTS / len(events))]
+    src, dst, time = sampled.src, sampled.dst, sampled.time
     first_met = pd.Series(time).groupby((src.astype(np.int64) << 32) | dst).transform("min").to_numpy()
     repeats = (first_met < time)[time >= min(cut, time.max())]
     return {

@@ -38,7 +38,7 @@ def event_rows(
         found = _event_columns(table, places)
 
     is_empty = np.array([column.codes < 0 for column in found])
-    if (invalid := is_empty.sum(axis=0) > 0).any():
+    if (invalid := np.logical_or.reduce(is_empty)).any():
         row = int(invalid.argmax())
         first = table.place(row, found[is_empty[:, row].argmax()].name)
         count = counted(int(invalid.sum()), "row")

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from linkcast.data.formulas import unguard
 from linkcast.errors import InputError
 from linkcast.progress import counted
 
+_CELLS_SAMPLED = 100_000
 _SMALL_UNSIGNED = (pa.uint8(), pa.uint16(), pa.uint32())
 _NO_NUMBER = pa.array(["", "na", "n/a", "nan", "null", "none", "nat", "#n/a", "\\n", "-"], pa.large_string())
 
@@ -121,6 +123,7 @@ class Column:
         values, merged = _distinct(values)
         return replace(self, values=values, codes=np.append(merged, np.int32(-1))[self.codes])
 
+    @cached_property
     def numerals(self) -> pa.Array:
         """The distinct values as text, with a decimal point and no marks for thousands, where that is clear."""
         text = self.text()
@@ -148,7 +151,7 @@ class Column:
         return pc.replace_substring(text, ",", ".")
 
     def is_number(self) -> pa.Array:
-        return pc.match_substring_regex(self.numerals(), r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$")
+        return pc.match_substring_regex(self.numerals, r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?$")
 
     def is_number_or_blank(self) -> pa.Array:
         return pc.or_(self.is_number(), pc.is_in(pc.utf8_lower(self.text()), _NO_NUMBER))
@@ -160,11 +163,11 @@ class Column:
         if (bad := pc.index(self.is_number_or_blank(), False).as_py()) >= 0:
             raise self.error(bad, "is not a number.")
         if pc.any(pc.match_substring_regex(self.text(), r"^[^.]*,\d+$")).as_py():
-            is_unchanged = pc.equal(self.text(), self.numerals())
+            is_unchanged = pc.equal(self.text(), self.numerals)
             grouped = pc.and_(is_unchanged, pc.match_substring_regex(self.text(), r"^[-+]?[1-9]\d{0,2}\.\d{3}$"))
             if (first := pc.index(grouped, True).as_py()) >= 0:
                 raise self.error(first, "stands among decimal commas, so its point may mark thousands. Remove it.")
-        return pc.if_else(self.is_number(), self.numerals(), None).cast(pa.float64())
+        return pc.if_else(self.is_number(), self.numerals, None).cast(pa.float64())
 
     def numbers(self) -> Floats:
         """A number for each row; NaN where there is none."""
@@ -234,9 +237,15 @@ class Table:
             return cells.cast(pa.large_string())
         return cells.cast(pa.duration("ns")) if pa.types.is_duration(cells.type) else cells
 
-    def column(self, position: int) -> Column:
+    def column(self, position: int, may_repeat: bool = False) -> Column:
+        """With `may_repeat`, a long column of mostly different values is not searched for the few that are equal."""
         try:
-            values, codes = _distinct(self._cells(position))
+            cells = self._cells(position)
+            if may_repeat and _hardly_repeats(cells):
+                whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
+                values, codes = whole, np.arange(len(cells), dtype=np.int32)
+            else:
+                values, codes = _distinct(cells)  # type: ignore[assignment]
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{self.name}: cannot read column {self.names[position]!r}: {error}") from None
         column = Column(self, self.names[position], values, codes)
@@ -247,6 +256,11 @@ class Table:
         elif pa.types.is_floating(values.type):
             values = pc.if_else(pc.is_nan(values), None, values)
         return column.with_values(values)
+
+
+def _hardly_repeats(cells: pa.Array | pa.ChunkedArray) -> bool:
+    is_long = len(cells) > 2 * _CELLS_SAMPLED and not cells.null_count
+    return is_long and len(pc.unique(cells[:_CELLS_SAMPLED])) > _CELLS_SAMPLED // 2
 
 
 def _distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:

@@ -7,16 +7,17 @@ import numpy as np
 
 from linkcast.arrays import Bools, Ints
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
-from linkcast.graph.evidence import gather, nominate_similar
+from linkcast.graph.evidence import nominate_similar
 from linkcast.graph.history import History
-from linkcast.graph.kernels import helper, kernel
-from linkcast.graph.lists import Lists, as_int64
+from linkcast.graph.kernels import helper
+from linkcast.graph.lists import as_int64
 from linkcast.graph.lookups import ALWAYS, NEVER, Graph, span
 from linkcast.graph.segment import pair_key
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import RETRIEVING, SIMILAR_FEATURES, Evidence, Reach
 
 ANY_PAIR, NEW_PAIRS, REPEATED_PAIRS = range(3)
+_POPULAR_REPEATS = 2048
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,8 @@ class Allowed:
     def of(
         cls, history: History, pairs: int = ANY_PAIR, among: Ints | None = None, excluding: Ints | None = None
     ) -> "Allowed":
-        since = history.suggestible_since.copy()
+        since = history.suggestible_since
+        since = since if among is None and excluding is None else since.copy()
         if among is not None:
             since[:] = NEVER
             since[among] = ALWAYS
@@ -39,16 +41,14 @@ class Allowed:
             since[excluding] = NEVER
         return cls(since, pairs, among)
 
-    def matrix(self, history: History, sources: Ints, time: int) -> Bools:
-        """For each source and each node, whether the node may be suggested. For a few sources at a time."""
-        allowed = np.tile(self.since < time, (len(sources), 1))
-        allowed[np.arange(len(sources)), sources] &= history.loops_since < time
+    def matrix(self, history: History, sources: Ints, time: int, nodes: Ints) -> Bools:
+        """Whether each of the nodes may be suggested to each source. They are one row for all, or a row for each."""
+        allowed = (self.since[nodes] < time) & ((nodes != sources[:, None]) | (history.loops_since < time))
         if self.pairs != ANY_PAIR:
-            rows, nodes = np.nonzero(allowed)
-            allowed[rows, nodes] = (history.met(sources[rows], nodes, time).events > 0) == (
-                self.pairs == REPEATED_PAIRS
-            )
-        return allowed
+            src, dst = (np.broadcast_to(ends, allowed.shape)[allowed] for ends in (sources[:, None], nodes))
+            allowed[allowed] = (history.met(src, dst, time).events > 0) == (self.pairs == REPEATED_PAIRS)
+        result: Bools = allowed
+        return result
 
     def popular(self, history: History, time: int, period: int) -> Ints:
         if self.among is None:
@@ -75,18 +75,14 @@ class Chooser(NamedTuple):
             np.empty(RETRIEVING + len(popular), np.int64),
         )
         chosen = Board.allocate(width, 0)
+        if allowed.pairs == REPEATED_PAIRS:  # Few of them are, so the whole ranking would be read for every source.
+            popular = popular[:, :_POPULAR_REPEATS]
         return cls(as_int64(popular), allowed.since, history.loops_since, allowed.pairs, width, chosen, heaps, left)
 
-
-def retrieve(
-    history: History, vectors: Vectors, reach: Reach, asked: Lists, popular: Ints, allowed: Allowed, width: int
-) -> Lists:
-    """Up to `width` destinations for each source, the most promising first."""
-    found = np.full((len(asked), width), -1, np.int64)
-    evidence = Evidence.allocate(history.graph, vectors, reach)
-    chooser = Chooser.allocate(history, evidence, popular, allowed, width)
-    _retrieve(history.graph, vectors, reach, asked.src, asked.time, evidence, chooser, found)
-    return Lists.from_matrix(asked.src, asked.time, found)
+    @classmethod
+    def idle(cls) -> "Chooser":
+        row, rows = np.empty(0, np.int64), np.empty((0, 0), np.int64)
+        return cls(rows, row, NEVER, ANY_PAIR, 0, Board.allocate(0, 0), rows, row)
 
 
 @helper
@@ -126,19 +122,3 @@ def choose(
                 count += 1
                 break
     return count
-
-
-@kernel
-def _retrieve(
-    graph: Graph,
-    vectors: Vectors,
-    reach: Reach,
-    sources: Ints,
-    times: Ints,
-    evidence: Evidence,
-    chooser: Chooser,
-    found: Ints,
-) -> None:
-    for query in range(len(sources)):
-        gather(graph, vectors, reach, sources[query], times[query], evidence)
-        choose(graph, vectors, reach, sources[query], times[query], evidence, chooser, found[query])

@@ -1,21 +1,27 @@
 """Everything that has happened, and what was true of it strictly before any time."""
 
 import math
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from linkcast.arrays import Bools, Floats, Ints
+from linkcast.arrays import Bools, Floats, Ints, by_falling_count, in_pieces, sampled_by_hash, sorted_with_ties
 from linkcast.data.events import Events
 from linkcast.data.node_tables import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.graph.lists import Lists, as_int64
 from linkcast.graph.lookups import ALWAYS, NEVER, NEWEST, OLDEST, Graph, Trail, node_spans, pair_spans, walks
 from linkcast.graph.segment import RECEIVED, SCALES, SENT, Segment
+from linkcast.parallel import in_parallel
 
+Kept = TypeVar("Kept")
+
+_NODES_AT_ONCE = 1 << 17
+_GAP_EVENTS = 4_000_000  # Beyond this many, the gaps of a sample of the sources set the half-lives.
 MERGE_RATIO = 4  # Each segment is at least this many times the size of the next, so there are few of them.
 
 
@@ -33,16 +39,21 @@ class Walks(NamedTuple):
     sent: Bools
 
 
-def choose_half_lives(events: Events, horizon: int | None) -> tuple[float, ...]:
+def choose_half_lives(events: Events, hashes: Ints, horizon: int | None) -> tuple[float, ...]:
     """From a quarter of the horizon, or a short gap between one source's events, up to half the log's span."""
     span = max(float(events.time[-1] - events.time[len(events) // 200]), 1.0)  # A few stray early times do not count.
     if horizon:
         shortest = horizon / 4
     else:
+        events = events[sampled_by_hash(hashes, events.src, _GAP_EVENTS / len(events))]
         order = np.argsort(events.src, kind="stable")
         gaps = np.diff(events.time[order])[np.diff(events.src[order]) == 0]
         shortest = float(np.quantile(gaps[gaps > 0], 0.25)) if gaps.any() else span / len(events)
     return tuple(np.geomspace(shortest, max(span / 2, 64 * shortest), SCALES).tolist())
+
+
+def _of_each(nodes: Ints, values: Callable[[Ints], Ints]) -> Ints:
+    return np.concatenate(list(in_parallel(values, in_pieces(nodes, _NODES_AT_ONCE))), axis=-1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +85,32 @@ class History:
 
     def with_nodes(self, nodes: Nodes) -> "History":
         """This history with more nodes, which have no events."""
-        return self if nodes is self.nodes else replace(self, nodes=nodes)
+        if nodes is self.nodes:
+            return self
+        extended = replace(self, nodes=nodes)
+        vars(extended)["_kept"] = self._kept
+        return extended
+
+    @cached_property
+    def _kept(self) -> dict[Hashable, tuple[Hashable, Any]]:
+        return {}
+
+    def kept(self, name: Hashable, work: Callable[[], Kept], version: Hashable = None) -> Kept:
+        """Work something out once for this history and for those that only add nodes. The last version is kept."""
+        held = self._kept.get(name)
+        if held is None or held[0] != version:
+            held = self._kept[name] = version, work()
+        value: Kept = held[1]
+        return value
+
+    def for_each_node(self, name: Hashable, work: Callable[[], Any], blank: float) -> Any:
+        """The same for an array with a row for each node, which is `blank` for a node without events or features."""
+        rows, count = self.kept(name, work), len(self.nodes)
+        if len(rows) >= count:
+            return rows[:count]
+        longer = np.concatenate([rows, np.full((count - len(rows), *rows.shape[1:]), blank, rows.dtype)])
+        self._kept[name] = None, longer
+        return longer
 
     def forgetting(self, gone: Bools) -> "History":
         """This history without some nodes' ids, features and events. Other nodes keep their numbers."""
@@ -146,6 +182,8 @@ class History:
         return Spans(*out)
 
     def known(self, nodes: Ints, before: Ints | int) -> Bools:
+        if len(nodes) >= len(self.nodes):
+            return np.minimum(self.first_sent, self.first_received)[nodes] < before
         return self.sent(nodes, before).events + self.received(nodes, before).events > 0
 
     def last_active(self, nodes: Ints, before: Ints | int) -> Ints:
@@ -156,22 +194,28 @@ class History:
 
     @cached_property
     def first_sent(self) -> Ints:
-        return self.sent(np.arange(len(self.nodes)), NEVER).first
+        return self._first("sent", lambda nodes: self.sent(nodes, NEVER))
 
     @cached_property
     def first_received(self) -> Ints:
-        return self.received(np.arange(len(self.nodes)), NEVER).first
+        return self._first("received", lambda nodes: self.received(nodes, NEVER))
 
-    @cached_property
+    def _first(self, name: str, spans: Callable[[Ints], Spans]) -> Ints:
+        everyone = len(self.nodes)
+        times: Ints = self.for_each_node(name, lambda: _of_each(np.arange(everyone), lambda n: spans(n).first), NEVER)
+        return times
+
+    @property
     def mixed_since(self) -> int:
         """When an id was first on both sides."""
-        return ALWAYS if self.undirected else int(np.maximum(self.first_sent, self.first_received).min())
+        if self.undirected:
+            return ALWAYS
+        return self.kept("mixed", lambda: int(np.maximum(self.first_sent, self.first_received).min()))
 
     @cached_property
     def loops_since(self) -> int:
         """When a node first met itself."""
-        everyone = np.arange(len(self.nodes))
-        return int(self.met(everyone, everyone, NEVER).first.min())
+        return int(self._first("loops", lambda nodes: self.met(nodes, nodes, NEVER)).min())
 
     @cached_property
     def suggestible_since(self) -> Ints:
@@ -190,7 +234,7 @@ class History:
     def in_order_of(self, since: Ints) -> tuple[Ints, Ints]:
         """The nodes that have a time in `since`, earliest first, and those times. The nodes as of `t` are a prefix."""
         nodes = np.flatnonzero(since < NEVER)
-        nodes = nodes[np.lexsort((self.nodes.hashes[nodes], since[nodes]))]
+        nodes = nodes[sorted_with_ties(since[nodes], lambda tied: (self.nodes.hashes[nodes[tied]],))]
         return nodes, since[nodes]
 
     def recent_and_total(self, nodes: Ints, before: Ints | int, period: int) -> tuple[Ints, Ints]:
@@ -201,29 +245,32 @@ class History:
     def by_popularity(self, nodes: Ints, before: int, period: int) -> Ints:
         """Two rankings of the nodes: by events in the last `period`, and by events ever."""
         nodes = self.by_hash(nodes)
-        recent, total = self.recent_and_total(nodes, before, period)
-        return np.stack([nodes[np.argsort(-key, kind="stable")] for key in ((recent << 32) | total, total)])
+        recent, total = _of_each(nodes, lambda some: np.stack(self.recent_and_total(some, before, period)))
+        by_total = by_falling_count(total)
+        rankings: Ints = nodes[np.stack([by_total[by_falling_count(recent[by_total])], by_total])]
+        return rankings
 
     def popular(self, before: int, period: int) -> Ints:
-        """All suggestible nodes `by_popularity`. The last answer is kept, as a forecast asks for it many times."""
-        if (ranked := self._last_popular.get((before, period))) is None:
-            ranked = self.by_popularity(np.flatnonzero(self.suggestible_since < before), before, period)
-            self._last_popular.clear()
-            self._last_popular[before, period] = ranked
-        return ranked
-
-    @cached_property
-    def _last_popular(self) -> dict[tuple[int, int], Ints]:
-        return {}
+        """All suggestible nodes `by_popularity`."""
+        return self.kept(
+            "popular",
+            lambda: self.by_popularity(np.flatnonzero(self.suggestible_since < before), before, period),
+            (before, period),
+        )
 
     def by_hash(self, nodes: Ints) -> Ints:
         """In the order that breaks ties: the larger hash first."""
         return nodes[np.argsort(~self.nodes.hashes[nodes])]
 
-    def partners(self, start: int, end: int) -> Lists:
-        """For each source that is active in `[start, end)`, its distinct partners there, as of `start`."""
+    def partners(self, start: int, end: int, most_events: int = NEVER) -> Lists:
+        """For each source that is active in `[start, end)`, its distinct partners there, as of `start`.
+
+        Beyond `most_events`, it is a sample of the sources, and another in each window.
+        """
         events = self.events(start, end)
-        return self.grouped(events.src, events.dst, np.full(len(events), start))
+        src, dst = self._from_each_end(events.src, events.dst)
+        kept = sampled_by_hash(self.nodes.hashes, src, most_events / max(len(events), 1), start)
+        return self._lists(src[kept], dst[kept], np.full(len(src[kept]), start))
 
     def meets(self, src: Ints, dst: Ints, start: Ints | int, horizon: int) -> Bools:
         """Whether each pair meets in `[start, start + horizon)`: the outcome that a forecast is judged by."""
@@ -234,8 +281,12 @@ class History:
 
     def grouped(self, src: Ints, dst: Ints, time: Ints) -> Lists:
         """Meetings as lists of distinct partners, in an order that owes nothing to node numbers."""
-        if self.undirected:
-            src, dst, time = np.append(src, dst), np.append(dst, src), np.append(time, time)
+        return self._lists(*self._from_each_end(src, dst), np.tile(time, 1 + self.undirected))
+
+    def _from_each_end(self, src: Ints, dst: Ints) -> tuple[Ints, Ints]:
+        return (np.append(src, dst), np.append(dst, src)) if self.undirected else (src, dst)
+
+    def _lists(self, src: Ints, dst: Ints, time: Ints) -> Lists:
         order = np.lexsort((self.nodes.hashes[dst], self.nodes.hashes[src], time))
         lists = Lists.from_rows(src[order], time[order], dst[order])
         return lists.where((lists.places == 0) | (lists.dst != np.roll(lists.dst, 1)))

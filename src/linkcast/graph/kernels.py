@@ -7,7 +7,8 @@ from typing import Any, TypeVar
 import numba
 import numpy as np
 import xxhash
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
 from numba.extending import intrinsic
 
 from linkcast.progress import logger
@@ -61,6 +62,19 @@ def _pointer_to(element: Any) -> Callable[[int], Any]:
 int64_at = _pointer_to(numba.int64)
 int32_at = _pointer_to(numba.int32)
 float32_at = _pointer_to(numba.float32)
+
+
+def _prefetch(_context: Any, address: Any) -> Any:
+    def generate(context: Any, builder: Any, _signature: Any, arguments: Any) -> Any:
+        pointer, word = builder.inttoptr(arguments[0], cgutils.voidptr_t), cgutils.int32_t
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, word, word, word])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        builder.call(function, [pointer, word(0), word(3), word(1)])  # To read, into every level, as data
+
+    return numba.void(numba.int64), generate
+
+
+prefetch: Callable[[int], None] = intrinsic(_prefetch)  # Starts loading an address, valid or not, without waiting.
 
 
 @inlined

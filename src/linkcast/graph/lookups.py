@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from linkcast.arrays import Floats, Ints
-from linkcast.graph.kernels import float32_at, helper, inlined, int32_at, int64_at, kernel, scatter
+from linkcast.graph.kernels import float32_at, helper, inlined, int32_at, int64_at, kernel, prefetch, scatter
 from linkcast.graph.segment import (
     EMPTY,
     OTHERS,
@@ -63,15 +63,49 @@ def _first_from(times: Any, start: int, stop: int, time: int) -> int:
 
 
 @inlined
-def _entries(segments: Ints, segment: int, key: int, before: int) -> tuple[int, int]:
+def _whole(segments: Ints, segment: int, key: int) -> tuple[int, int]:
     table, slots = int64_at(segments[segment, TABLE]), segments[segment, SLOTS]
     slot = scatter(key, slots)
     while table[2 * slot] != key:
         if table[2 * slot] == EMPTY:
             return 0, 0
         slot = slot + 1 if slot + 1 < slots else 0
-    start = table[2 * slot + 1]
-    return start, _first_from(int64_at(segments[segment, TIMES]), start, table[2 * slot + 3], before)
+    return table[2 * slot + 1], table[2 * slot + 3]
+
+
+@inlined
+def _entries(segments: Ints, segment: int, key: int, before: int) -> tuple[int, int]:
+    start, stop = _whole(segments, segment, key)
+    return start, _first_from(int64_at(segments[segment, TIMES]), start, stop, before)
+
+
+# A look-up in a large index waits for memory twice. Asked for ahead, the waits of several overlap. The first segment
+# is the large one.
+
+
+@inlined
+def expect_key(segments: Ints, key: int) -> None:
+    prefetch(segments[0, TABLE] + 16 * scatter(key, segments[0, SLOTS]))
+
+
+@inlined
+def expect_ends(segments: Ints, key: int) -> None:
+    """Some time after `expect_key`."""
+    start, stop = _whole(segments, 0, key)
+    prefetch(segments[0, TIMES] + 8 * start)
+    prefetch(segments[0, TIMES] + 8 * (stop - 1))
+
+
+@helper
+def expect_latest(segments: Ints, key: int) -> None:
+    """The same for all that `decayed_counts` and a short `walk` read."""
+    start, stop = _whole(segments, 0, key)
+    if stop > start:
+        prefetch(segments[0, TIMES] + 8 * start)
+        prefetch(segments[0, SUMS] + 4 * SCALES * stop - 4)
+        for back in (1, 9, 17):
+            prefetch(segments[0, TIMES] + 8 * max(stop - back, start))
+            prefetch(segments[0, OTHERS] + 4 * max(stop - back, start))
 
 
 @inlined
@@ -160,12 +194,16 @@ def walk(graph: Graph, node: int, roles: int, since: int, before: int, step: int
 @kernel
 def node_spans(graph: Graph, nodes: Ints, role: int, before: Ints, out: Ints) -> None:
     for row in range(len(nodes)):
+        expect_key(graph.segments, node_key(nodes[min(row + 16, len(nodes) - 1)], role))
+        expect_ends(graph.segments, node_key(nodes[min(row + 8, len(nodes) - 1)], role))
         out[0, row], out[1, row], out[2, row] = span(graph.segments, node_key(nodes[row], role), before[row])
 
 
 @kernel
 def pair_spans(graph: Graph, src: Ints, dst: Ints, before: Ints, out: Ints) -> None:
     for row in range(len(src)):
+        later = min(row + 12, len(src) - 1)
+        expect_key(graph.segments, pair_key(src[later], dst[later], graph.undirected))
         key = pair_key(src[row], dst[row], graph.undirected)
         out[0, row], out[1, row], out[2, row] = span(graph.segments, key, before[row])
 

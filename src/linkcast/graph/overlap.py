@@ -1,11 +1,11 @@
 """How much sequences overlap, and what they share: Jaccard, BM25, training pairs and the summary graph."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse
 
-from linkcast.arrays import Floats, Ints, places_in_runs, run_starts
+from linkcast.arrays import Floats, Ints, by_falling_count, places_in_runs, run_starts
 from linkcast.graph.board import Board, clear, enter, find
 from linkcast.graph.kernels import kernel
 from linkcast.graph.lists import as_int64
@@ -14,6 +14,7 @@ Bags = Any  # A SciPy sparse array: how often each line has each node
 
 _BM25_SATURATION, _BM25_LENGTH_WEIGHT = 1.5, 0.75
 _LINES_AT_ONCE = 1024
+_WHOLE = 1024
 
 
 def bags(nodes: Ints, node_count: int) -> Bags:
@@ -36,6 +37,42 @@ def bm25(queries: Bags, pool: Bags) -> Bags:
     damping = _BM25_SATURATION * (1 + _BM25_LENGTH_WEIGHT * (lengths[weights.row] / lengths.mean() - 1))
     weights.data *= np.log1p((len(lengths) - lines_with + 0.5) / (lines_with + 0.5)) / (weights.data + damping)
     return queries @ weights.T
+
+
+class Postings(NamedTuple):
+    """An inverted index: each (node, line) as one number, in rising order."""
+
+    entries: Ints
+    lines: int
+
+    @classmethod
+    def of(cls, nodes: Ints) -> "Postings":
+        """From a matrix of node numbers in which negative entries are ignored."""
+        return cls(np.unique(_entries(nodes)), len(nodes))
+
+    def shortlists(self, nodes: Ints, width: int) -> Ints:
+        """For each row of nodes, the `width` lines that share most, in rising order. The first lines fill it up.
+
+        A shared node counts less the more lines have it, and only its first `width` are read. Up to 512 rows.
+        """
+        width, asked = min(width, self.lines), np.unique(_entries(nodes))
+        starts, stops = (np.searchsorted(self.entries, ((asked >> 32) + step) << 32) for step in (0, 1))
+        read = np.minimum(stops - starts, width)
+        lines = self.entries[np.repeat(starts, read) + places_in_runs(np.append(0, np.cumsum(read)))] & 0xFFFFFFFF
+        weights = np.ceil(_WHOLE / np.log(2 + stops - starts))  # Whole numbers add up alike in any order.
+        pairs = np.append(np.repeat(asked << 32, read) | lines, np.arange(len(nodes))[:, None] << 32 | np.arange(width))
+        pairs, places = np.unique(pairs, return_inverse=True)
+        shared = np.bincount(places[: len(lines)], np.repeat(weights, read), len(pairs)).astype(np.int64)
+        order = by_falling_count(shared - ((pairs >> 32) << 22))
+        best = np.sort(pairs[order[places_in_runs(run_starts(pairs >> 32)) < width]])
+        listed: Ints = (best & 0xFFFFFFFF).reshape(len(nodes), width)
+        return listed
+
+
+def _entries(nodes: Ints) -> Ints:
+    rows, columns = np.nonzero(nodes >= 0)
+    entries: Ints = nodes[rows, columns] << 32 | rows
+    return entries
 
 
 def similar_pairs(outcomes: Bags, threshold: float, most_each: int | None, rng: np.random.Generator) -> Ints:

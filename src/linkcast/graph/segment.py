@@ -4,11 +4,10 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-import pandas as pd
 
 from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.data.events import Events
-from linkcast.graph.kernels import inlined, kernel, scatter
+from linkcast.graph.kernels import inlined, kernel, prefetch, scatter
 from linkcast.parallel import in_parallel
 from linkcast.store import Part
 
@@ -52,7 +51,7 @@ class Segment:
         src, dst, time = (
             np.require(column, requirements=["C", "W"]) for column in (events.src, events.dst, events.time)
         )
-        timelines = len(pd.unique((src.astype(np.int64) << 32) | dst)) + len(pd.unique(src)) + len(pd.unique(dst))
+        timelines = _distinct_pairs(src, dst) + np.count_nonzero(np.bincount(src)) + np.count_nonzero(np.bincount(dst))
         table = np.zeros((timelines * 3 // 2 + 2, 2), np.int64)
         table[:, 0] = EMPTY
         entries = 3 * len(events) - (int((src == dst).sum()) if undirected else 0)
@@ -74,6 +73,20 @@ class Segment:
         return [table.ctypes.data, len(table) - 1, *(array.ctypes.data for array in entries)]
 
 
+def _distinct_pairs(src: Ints, dst: Ints) -> int:
+    keys = src.astype(np.int64)
+    keys <<= 32
+    keys |= dst
+    keys.sort()
+    return int(1 + np.count_nonzero(keys[1:] != keys[:-1]))
+
+
+@inlined
+def _keys(src: Ints, dst: Ints, event: int, undirected: bool) -> tuple[int, int, int]:
+    a, b = src[event] + 0, dst[event] + 0
+    return pair_key(a, b, undirected), node_key(a, SENT), node_key(b, SENT if undirected else RECEIVED)
+
+
 @inlined
 def _claim(table: Ints, key: int) -> int:
     slots = len(table) - 1
@@ -89,8 +102,9 @@ def _lay_out(src: Ints, dst: Ints, time: Ints, undirected: bool, table: Ints, ti
     """A counting sort: count each timeline's entries, then fill each from its end, newest event first."""
     for filling in range(2):
         for event in range(len(time) - 1, -1, -1):
-            a, b = src[event] + 0, dst[event] + 0
-            keys = (pair_key(a, b, undirected), node_key(a, SENT), node_key(b, SENT if undirected else RECEIVED))
+            for key in _keys(src, dst, max(event - 12, 0), undirected):
+                prefetch(table.ctypes.data + 16 * scatter(key, len(table) - 1))
+            a, b, keys = src[event], dst[event], _keys(src, dst, event, undirected)
             for which in range(2 if undirected and a == b else 3):
                 slot = _claim(table, keys[which])
                 if filling:

@@ -4,10 +4,9 @@ import numpy as np
 
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.board import clear, enter, find
-from linkcast.graph.evidence import gather
 from linkcast.graph.history import History
 from linkcast.graph.kernels import helper, inlined, kernel
-from linkcast.graph.lists import Lists, as_int64
+from linkcast.graph.lists import as_int64
 from linkcast.graph.lookups import (
     ALWAYS,
     BOTH,
@@ -15,6 +14,8 @@ from linkcast.graph.lookups import (
     SENDING,
     Graph,
     decayed_counts,
+    expect_key,
+    expect_latest,
     span,
     walk,
 )
@@ -71,15 +72,6 @@ _LIKENESS_AT = PAIR_STATISTICS.index("demonstrations.best")
 RHYTHM_GAPS = 8  # Between a pair's latest occasions
 _NO_RHYTHM = -1
 _RESOLUTION = 50.0  # The logarithm tells values apart down to about one over this.
-
-
-def describe(history: History, vectors: Vectors, reach: Reach, lists: Lists) -> tuple[Floats, Floats]:
-    """A row of `SOURCE_STATISTICS` for each list and of `PAIR_STATISTICS` for each destination, on a log scale."""
-    sources = np.zeros((len(lists), len(SOURCE_STATISTICS)), np.float32)
-    pairs = np.zeros((len(lists.dst), len(PAIR_STATISTICS)), np.float32)
-    evidence = Evidence.allocate(history.graph, vectors, reach)
-    _describe(history.graph, vectors, reach, lists.src, lists.time, lists.starts, lists.dst, evidence, sources, pairs)
-    return np.log1p(sources, out=sources), np.log1p(pairs, out=pairs)
 
 
 def describe_nodes(history: History, nodes: Ints, times: Ints) -> Floats:
@@ -206,6 +198,17 @@ def _destination_partners(
 
 
 @helper
+def _expect(graph: Graph, src: int, next_up: int, after_next: int) -> None:
+    for key in (pair_key(src, after_next, graph.undirected), node_key(after_next, SENT)):
+        expect_key(graph.segments, key)
+    expect_latest(graph.segments, node_key(next_up, SENT))
+    if not graph.undirected:
+        for key in (pair_key(after_next, src, graph.undirected), node_key(after_next, RECEIVED)):
+            expect_key(graph.segments, key)
+        expect_latest(graph.segments, node_key(next_up, RECEIVED))
+
+
+@helper
 def describe_pairs(
     graph: Graph,
     vectors: Vectors,
@@ -221,7 +224,8 @@ def describe_pairs(
     if len(destinations):
         _likeness(evidence, pair_rows[0, _LIKENESS_AT:])
     for row in range(len(destinations)):
-        dst, out = destinations[row], pair_rows[row]
+        dst, out, last = destinations[row], pair_rows[row], len(destinations) - 1
+        _expect(graph, src, destinations[min(row + 1, last)], destinations[min(row + 2, last)])
         _timeline(segments, rates, pair_key(src, dst, graph.undirected), time, reach.horizon, out, 0)
         if out[SCALES]:
             _rhythm(graph, src, dst, time, out[_RHYTHM_AT:])
@@ -244,24 +248,3 @@ def describe_pairs(
             out[_SIMILARITY_AT] = dot(vectors.values[src], vectors.values[dst]) / 2
             out[_SIMILARITY_AT + 1] = dot(evidence.taste[0], vectors.values[dst]) / 2
         out[len(out) - 1] = src == dst
-
-
-@kernel
-def _describe(
-    graph: Graph,
-    vectors: Vectors,
-    reach: Reach,
-    sources: Ints,
-    times: Ints,
-    starts: Ints,
-    destinations: Ints,
-    evidence: Evidence,
-    source_rows: Floats,
-    pair_rows: Floats,
-) -> None:
-    for query in range(len(sources)):
-        src, time, start, stop = sources[query], times[query], starts[query], starts[query + 1]
-        describe_source(graph, vectors, reach, src, time, evidence, source_rows[query])
-        if start < stop:
-            gather(graph, vectors, reach, src, time, evidence)
-            describe_pairs(graph, vectors, reach, src, time, destinations[start:stop], evidence, pair_rows[start:stop])

@@ -31,7 +31,7 @@ class Vectors(NamedTuple):
         return cls(np.zeros((len(history.nodes), 0), np.float32), *np.empty((6, 0), np.int64))
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Embedder:
     """Numbers are standardised and projected; a category stands for a fixed random direction, so new ones work."""
 
@@ -71,17 +71,24 @@ class Embedder:
         numbers = self.projection.shape[1] + 1 if self.mean.size else 0
         return int(numbers + _CATEGORY_DIMENSIONS * bool(self.category_weights.size))
 
+    def values(self, history: History) -> Floats:
+        def work() -> Floats:
+            values = np.zeros((len(history.nodes), self.width), np.float32)
+            values[history.features.rows] = self._embed(history.features)
+            return values
+
+        rows: Floats = history.for_each_node((self, "values"), work, 0)
+        return rows
+
     def vectors(self, history: History) -> Vectors:
-        embedded = self._embed(history.features)
-        values = np.zeros((len(history.nodes), embedded.shape[1]), np.float32)
-        values[history.features.rows] = embedded
-        featured = values.any(axis=1)
-        return Vectors(
-            values,
-            *history.in_order_of(history.first_sent),
-            *history.in_order_of(np.where(featured, history.first_sent, NEVER)),
-            *history.in_order_of(np.where(featured, history.suggestible_since, NEVER)),
-        )
+        values = self.values(history)
+
+        def orders() -> list[Ints]:
+            featured = values.any(axis=1)
+            with_features = (np.where(featured, at, NEVER) for at in (history.first_sent, history.suggestible_since))
+            return [column for at in (history.first_sent, *with_features) for column in history.in_order_of(at)]
+
+        return Vectors(values, *history.kept((self, "orders"), orders))
 
     def _embed(self, features: NodeFeatures) -> Floats:
         blocks: list[Any] = [np.empty((len(features), 0), np.float32)]

@@ -6,10 +6,11 @@ from typing import Self
 import numpy as np
 
 from linkcast.arrays import Arrays, Bools, Floats, Ints
-from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import ALWAYS
+from linkcast.graph.shortlisting import retrieve
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import Reach
 from linkcast.models.contract import Scores, Settings, Task

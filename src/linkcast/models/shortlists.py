@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from linkcast.arrays import Floats, Ints
+from linkcast.arrays import Floats, Ints, largest
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -30,20 +30,20 @@ class Shortlisting(Model):
         considered = max(longest, 0 if allowed.among is None else min(len(allowed.among), _MOST_OFFERED))
         asked = Lists.empty(sources, np.full(len(sources), time))
         lists, scores = self.scored_candidates(history, asked, allowed, considered)
-        order = _best_first(lists, scores.score, history.nodes.hashes)
+        order = _best_first(lists, scores.score, history.nodes.hashes, k)
         lengths: Ints = np.full(len(lists), longest)
         if k is None and scores.if_active is not None:
-            lengths = _best_set_sizes(lists, scores.if_active[order], longest)
-        keep = lists.places < lengths[lists.owners]
-        return Ranking(replace(lists, dst=lists.dst[order]).where(keep), scores.take(order[keep]))
+            lengths = _best_set_sizes(lists, scores.if_active[order[order >= 0]], longest)
+        order = np.where(np.arange(order.shape[1]) < lengths[:, None], order, -1)
+        best = Lists.from_matrix(lists.src, lists.time, order)
+        return Ranking(replace(best, dst=lists.dst[best.dst]), scores.take(best.dst))
 
 
-def _best_first(lists: Lists, score: Floats, hashes: Ints) -> Ints:
-    """Positions that sort each list by falling score."""
-    keys = (lists.padded(~hashes[lists.dst], 0), lists.padded(-score, np.inf))
-    order = np.lexsort(keys) + lists.starts[:-1, None]
-    positions: Ints = order[np.arange(order.shape[1]) < lists.sizes[:, None]]
-    return positions
+def _best_first(lists: Lists, score: Floats, hashes: Ints, count: int | None) -> Ints:
+    """For each list, the positions of its `count` best or of all, by falling score, and then -1."""
+    scores, dst = lists.padded(score, -np.inf), lists.padded(lists.dst, 0)
+    columns = largest(scores, count or scores.shape[1], lambda *cells: hashes[dst[cells]])
+    return np.where(columns < lists.sizes[:, None], columns + lists.starts[:-1, None], -1)
 
 
 def _best_set_sizes(lists: Lists, chances: Floats, longest: int) -> Ints:

@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from linkcast.arrays import Floats, Ints, places_in_runs, run_starts
+from linkcast.arrays import Floats, Ints, in_pieces, places_in_runs, run_starts
 from linkcast.graph.history import History
+
+_LABELS_AT_ONCE = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -22,13 +24,14 @@ class Labelled:
     def of(cls, history: History, classes: int, most: int, rng: np.random.Generator) -> "Labelled":
         """About `most` examples at most, shared evenly among the classes."""
         events = history.events()
-        rows = rng.permutation(np.flatnonzero(events.labels[:, 0] >= 0))
+        pieces = in_pieces(events.labels[:, 0], _LABELS_AT_ONCE)
+        totals = np.sum([np.bincount(piece + 1, minlength=classes + 1)[1:] for piece in pieces], axis=0)
+        kept_shares = np.append(_LABELS_AT_ONCE / classes / totals.clip(1), 0)  # The last is for no label.
+        rows = rng.permutation(np.flatnonzero(np.concatenate([rng.random(len(p)) < kept_shares[p] for p in pieces])))
         rows = rows[np.argsort(events.labels[rows, 0], kind="stable")]
         labels = events.labels[rows, 0].astype(np.int64)
         kept = places_in_runs(run_starts(labels)) < max(most // classes, 1)
-        return cls(
-            events.src[rows[kept]], events.time[rows[kept]], labels[kept], np.bincount(labels, minlength=classes)
-        )
+        return cls(events.src[rows[kept]], events.time[rows[kept]], labels[kept], totals)
 
     @property
     def shares(self) -> Floats:

@@ -6,10 +6,11 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from linkcast.arrays import Floats
+from linkcast.nn.folding import folded
 
 
 class Standardised(nn.Linear):
-    """A linear layer over standardised inputs. The scaling is folded into the weights, so inputs are read once."""
+    """A linear layer over standardised inputs."""
 
     mean: Tensor
     scale: Tensor
@@ -26,5 +27,4 @@ class Standardised(nn.Linear):
         self.scale.copy_(torch.from_numpy(np.where(spread > 1e-5, 1 / (spread + 0.1), 0)))
 
     def forward(self, input: Tensor) -> Tensor:
-        weight = self.weight * self.scale
-        return functional.linear(input, weight, self.bias - weight @ self.mean)
+        return functional.linear(input, *folded(self.weight, self.bias, self.mean, self.scale))

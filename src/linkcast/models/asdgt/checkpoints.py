@@ -14,6 +14,8 @@ from linkcast.models.contract import Task
 from linkcast.parallel import in_parallel
 from linkcast.progress import logger, stage
 
+_MOST_EVENTS = 1_000_000  # The latest before a checkpoint, of which its graph is made
+
 
 def node_inputs(history: History, vectors: Floats, nodes: Ints, times: Ints) -> Floats:
     """A node's own features: what it has done so far, and those that the user gave."""
@@ -91,11 +93,11 @@ class _Snapshot:
 
         from linkcast.graph.coarsening.levels import coarsen
 
-        known = np.flatnonzero(history.known(np.arange(len(history.nodes)), time))
+        events = history.events(ALWAYS, time)[-_MOST_EVENTS:]
+        known = np.flatnonzero(np.bincount(np.append(events.src, events.dst)))
         self.nodes = known[np.lexsort((history.first_sent[known] < time, history.nodes.hashes[known]))]
         places = np.zeros(len(history.nodes), np.int32)
         places[self.nodes] = np.arange(len(known))
-        events = history.events(ALWAYS, time)
         ends = places[events.src], places[events.dst]
         counts = sparse.csr_array((np.ones(len(events), np.float32), ends), shape=(len(known), len(known)))
         self.adjacency: Any = (counts + counts.T).log1p()

@@ -2,16 +2,18 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from linkcast import cluster
 from linkcast.arrays import Floats, Ints
-from linkcast.graph.sampling import Policy, sample
+from linkcast.devices import CPU, choose_device, precision
+from linkcast.graph.sampling import Policy, Sample, sample
 from linkcast.models.asdgt.bandit import AdaptiveSampler
 from linkcast.models.asdgt.marks import marked
 from linkcast.models.asdgt.moments import Moments
@@ -22,9 +24,10 @@ from linkcast.models.contract import Task
 from linkcast.models.states import Labelled
 from linkcast.progress import stage
 from linkcast.splits import past_outcomes
-from linkcast.training import Schedule, choose_device, shuffled_batches, train
+from linkcast.training import Lesson, Part, Schedule, shuffled_batches, train
 
-_SHARDS = 2  # Parts of a batch that run side by side. The number is fixed, so the weights do not depend on the cores.
+_CPU_PARTS = 2
+_POLICIES_KEPT = 64  # More steps than are ever prepared ahead
 _WINDOWS = 24
 _LEAST_STEPS = 40
 _MEMORY = 0.25  # The bandit remembers about this share of the training steps.
@@ -34,11 +37,24 @@ _STATE_STEPS = (100, 1500)
 MomentsOf = Callable[[Ints, Ints], Moments]
 
 
-class _Shard(NamedTuple):
-    number: int
-    rows: Ints
-    policy: Policy
-    seed: int
+@dataclass(frozen=True)
+class _Draw:
+    """Stays on the CPU, for the bandit."""
+
+    part: int
+    sample: Sample
+
+
+class _Links(NamedTuple):
+    """The sources of one part with their partners, and then with each kind of rival. `loss` gets it as tensors."""
+
+    draw: _Draw
+    inputs: Any
+    groups: Any
+    rows: Any  # link, end: its sequence
+    gaps: Any
+    bags: tuple[Any, ...]
+    is_rival: Any  # kind, source: False where the rival is met too
 
 
 class LinkTrainer:
@@ -54,15 +70,16 @@ class LinkTrainer:
         settings: AsdgtSettings,
     ) -> None:
         self.network, self.sampler, self.reader, self.moments = network, sampler, reader, moments
-        self.task, self.settings, self.device = task, settings, choose_device(task.device)
-        history, self.rng = reader.history, np.random.default_rng(task.seed)
-        outcomes = past_outcomes(history, task.until, task.horizon, _WINDOWS, settings.most_examples, self.rng)
+        self.task, self.settings = task, settings
+        history, rng = reader.history, np.random.default_rng(task.seed)
+        outcomes = past_outcomes(history, task.until, task.horizon, _WINDOWS, settings.most_examples, rng)
         self.src, self.dst, self.time = outcomes.rows()
         self.pool = history.in_order_of(history.suggestible_since)[0]
         self.batch = int(np.clip(len(self.src) // 100, min(64, settings.batch), settings.batch))
         examples = min(settings.epochs * len(self.src), settings.most_examples)
         self.steps = max(math.ceil(examples / self.batch), _LEAST_STEPS)
-        self.estimates: dict[int, Floats] = {}
+        self._policies: dict[int, Policy] = {}  # By step
+        self._attended: dict[int, tuple[Sample, Tensor]] = {}  # By part of the last step
 
     def fit(self) -> None:
         settings, rows = self.settings, slice(None, None, math.ceil(len(self.src) / 1000))
@@ -70,93 +87,99 @@ class LinkTrainer:
         _adapt(self.network.encoder, self.reader.read(self.sampler.policy(), ends.nodes, ends.anchors, 0))
         self.sampler.bandit.forgetting = 1 / (_MEMORY * self.steps)
         schedule = Schedule(self.steps, settings.learning_rate, settings.weight_decay, largest_gradient=1.0)
+        lesson = _lesson(self._batches(), self._loss, self._prepare, self.batch, self.task)
         with stage("Training", self.steps) as advance:
-            train(self.network.to(self.device), self._loss, self._batches(), schedule, advance)
-        self.network.cpu()
+            train(self.network, lesson, schedule, advance)
 
-    def _batches(self) -> Iterator[list[_Shard]]:
-        for rows in shuffled_batches(len(self.src), self.batch, self.task.seed):
-            yield _shards(rows.numpy(), self.sampler.policy(), self.rng, self.device)
-            if self.estimates:
-                self.sampler.bandit.learn(np.mean([self.estimates.pop(n) for n in sorted(self.estimates)], axis=0))
+    def _batches(self) -> Iterator[Ints]:
+        """A batch is drawn a few steps before it is learnt, with the bandit as it stands then."""
+        for step, rows in enumerate(shuffled_batches(len(self.src), self.batch, self.task.seed)):
+            if self.sampler.learns:
+                self._reward()
+            self._policies[step] = self.sampler.policy()
+            self._policies.pop(step - _POLICIES_KEPT, None)
+            yield rows
 
-    def _loss(self, shard: _Shard) -> Tensor:
-        src, dst, time = self.src[shard.rows], self.dst[shard.rows], self.time[shard.rows]
-        rng, history = np.random.default_rng(shard.seed), self.reader.history
-        rivals = [self.pool[rng.integers(len(self.pool), size=len(src))]]
+    def _reward(self) -> None:
+        totals = np.zeros(len(self.sampler.bandit.log_weights) + 1)
+        for part in sorted(self._attended):
+            drawn, significance = self._attended.pop(part)
+            totals += np.append(self.sampler.estimates(drawn, significance.cpu().numpy()), 1)
+        cluster.add_up(totals)
+        if totals[-1]:
+            self.sampler.bandit.learn(totals[:-1] / totals[-1])
+
+    def _prepare(self, part: Part) -> _Links:
+        src, dst, time = self.src[part.rows], self.dst[part.rows], self.time[part.rows]
+        reader, policy, seed = self.reader, self._policies[part.step], int(part.rng.integers(2**31))
+        rivals = [self.pool[part.rng.integers(len(self.pool), size=len(src))]]
         if self.settings.rivals == "sampled":
-            rivals.append(self._sampled_rivals(src, dst, time, shard, rng))
-        counts = ~np.concatenate([history.meets(src, rival, time, self.task.horizon or 1) for rival in rivals])
-        logits = self._logits(src, np.stack([dst, *rivals]), time, shard)
-        errors = functional.softplus(torch.cat([logits[1], *(logits[2:] - logits[0])])) * self._tensor(counts)
-        return (functional.softplus(-logits[0]).sum() + errors.sum()) / self.batch
+            rivals.append(self._sampled_rivals(src, dst, time, policy, seed, part.rng))
+        is_rival = ~np.stack([reader.history.meets(src, rival, time, self.task.horizon or 1) for rival in rivals])
 
-    def _sampled_rivals(self, src: Ints, dst: Ints, time: Ints, shard: _Shard, rng: np.random.Generator) -> Ints:
+        moments = self.moments(np.concatenate([src, dst, *rivals]), np.tile(time, len(rivals) + 2))
+        sequences = reader.read(policy, moments.nodes, moments.anchors, seed)
+        places = np.arange(len(src) * (len(rivals) + 1))
+        ends = np.column_stack([places % len(src), len(src) + places])
+        rows, bags = moments.rows[ends], tuple[Ints, ...]()
+        if self.network.has_marks:
+            theirs = sequences.codes[rows[:, ::-1].ravel()]
+            bags = marked(sequences.codes, sequences.checkpoints, reader.checkpoints, rows.ravel(), theirs)
+        draw, gaps = _Draw(part.number, sequences.drawn), reader.time_code(moments.gaps)[ends]
+        return _Links(draw, sequences.inputs, sequences.groups, rows, gaps, bags, is_rival)
+
+    def _sampled_rivals(
+        self, src: Ints, dst: Ints, time: Ints, policy: Policy, seed: int, rng: np.random.Generator
+    ) -> Ints:
         """Drawn evenly from a set that holds the partner, a rival teaches their order without biasing the level."""
         history, sources = self.reader.history, self.moments(src, time)
-        nodes = sample(history, self.reader.vectors, shard.policy, src, sources.anchors[sources.rows], shard.seed).nodes
+        nodes = sample(history, self.reader.vectors, policy, src, sources.anchors[sources.rows], seed).nodes
         may = (nodes >= 0) & (nodes != dst[:, None]) & (history.suggestible_since[nodes] < time[:, None])
         picks = nodes[np.arange(len(nodes)), (rng.random(nodes.shape) * may).argmax(axis=1)]
         return np.where(may.any(axis=1) & (nodes == dst[:, None]).any(axis=1), picks, dst)
 
-    def _logits(self, src: Ints, destinations: Ints, time: Ints, shard: _Shard) -> Tensor:
-        """Of the sources with each row of destinations."""
-        network, reader = self.network, self.reader
-        moments = self.moments(np.append(src, destinations), np.tile(time, len(destinations) + 1))
-        sequences = reader.read(shard.policy, moments.nodes, moments.anchors, shard.seed)
-        encoding = network.encoder(self._tensor(sequences.inputs), self._tensor(sequences.groups))
-        if self.sampler.learns:
-            significance = encoding.significance[:, 1 : 1 + shard.policy.size].cpu().numpy()
-            self.estimates[shard.number] = self.sampler.estimates(sequences.drawn, significance)
-
-        places = np.arange(destinations.size)
-        ends = np.column_stack([places % len(src), len(src) + places])
-        rows, marks = moments.rows[ends], torch.empty(0)
-        if network.has_marks:
-            theirs = sequences.codes[rows[:, ::-1].ravel()]
-            bags = marked(sequences.codes, sequences.checkpoints, reader.checkpoints, rows.ravel(), theirs)
-            marks = network.mark_sums(network.marks(encoding.tokens), *map(self._tensor, bags)).view(len(rows), 2, -1)
-        embeddings = functional.embedding(self._tensor(rows), encoding.embeddings)
-        logits: Tensor = network(embeddings, self._tensor(reader.time_code(moments.gaps)[ends]), marks)
-        return logits.view(destinations.shape)
-
-    def _tensor(self, values: NDArray[Any]) -> Tensor:
-        return torch.as_tensor(values, device=self.device)
+    def _loss(self, links: _Links) -> Tensor:
+        network, drawn, marks = self.network, links.draw.sample, torch.empty(0)
+        encoding = network.encoder(links.inputs, links.groups)
+        self._attended[links.draw.part] = drawn, encoding.significance[:, 1 : 1 + drawn.nodes.shape[1]]
+        if network.has_marks:  # In single precision, in which every device can sum bags
+            marks = network.mark_sums(network.marks(encoding.tokens).float(), *links.bags).view(len(links.rows), 2, -1)
+        logits = network(functional.embedding(links.rows, encoding.embeddings), links.gaps, marks)
+        met, uniform, sampled = logits.view(len(links.is_rival) + 1, -1).tensor_split([1, 2])
+        errors = functional.softplus(torch.cat([uniform, sampled - met])) * links.is_rival
+        loss: Tensor = (functional.softplus(-met)[0] + errors.sum(0)).mean()
+        return loss
 
 
 def fit_states(
     network: StateNetwork, policy: Policy, reader: Reader, moments_of: MomentsOf, task: Task, settings: AsdgtSettings
 ) -> None:
     """Eq. 3.5, with a fresh sequence each time an example comes up."""
-    rng, device = np.random.default_rng([task.seed, 1]), choose_device(task.device)
+    rng = np.random.default_rng([task.seed, 1])
     examples = Labelled.of(reader.history, task.classes, _STATE_EXAMPLES, rng)
     batch = int(np.clip(len(examples.labels) // 32, min(32, settings.batch), settings.batch))
     steps = int(np.clip(examples.steps(batch, settings.state_epochs), *_STATE_STEPS))
 
-    def loss(shard: _Shard) -> Tensor:
-        moments = moments_of(examples.nodes[shard.rows], examples.times[shard.rows])
-        sequences = reader.read(policy, moments.nodes[moments.rows], moments.anchors[moments.rows], shard.seed)
-        *inputs, labels = (
-            torch.as_tensor(values, device=device)
-            for values in (
-                sequences.inputs,
-                sequences.groups,
-                reader.time_code(moments.gaps),
-                examples.labels[shard.rows],
-            )
-        )
-        return functional.cross_entropy(network(*inputs), labels, reduction="sum") / batch
+    def prepare(part: Part) -> tuple[Floats, Ints, Floats, Ints]:
+        moments, seed = moments_of(examples.nodes[part.rows], examples.times[part.rows]), int(part.rng.integers(2**31))
+        sequences = reader.read(policy, moments.nodes[moments.rows], moments.anchors[moments.rows], seed)
+        return sequences.inputs, sequences.groups, reader.time_code(moments.gaps), examples.labels[part.rows]
 
-    batches = (_shards(rows, policy, rng, device) for rows in examples.batches(batch, rng))
+    def loss(tensors: tuple[Tensor, ...]) -> Tensor:
+        return functional.cross_entropy(network(*tensors[:-1]), tensors[-1])
+
     schedule = Schedule(steps, settings.learning_rate, settings.weight_decay, largest_gradient=1.0)
     with stage("Learning states", steps) as advance:
-        train(network.to(device), loss, batches, schedule, advance)
-    network.cpu().offsets.copy_(torch.from_numpy(examples.offsets))
+        train(network, _lesson(examples.batches(batch, rng), loss, prepare, batch, task), schedule, advance)
+    network.offsets.copy_(torch.from_numpy(examples.offsets))
 
 
-def _shards(rows: Ints, policy: Policy, rng: np.random.Generator, device: torch.device) -> list[_Shard]:
-    parts = np.array_split(rows, _SHARDS if device.type == "cpu" and len(rows) >= 128 else 1)
-    return [_Shard(number, part, policy, int(rng.integers(2**31))) for number, part in enumerate(parts)]
+def _lesson(
+    batches: Iterator[Ints], loss: Callable[[Any], Tensor], prepare: Callable[[Part], Any], batch: int, task: Task
+) -> Lesson:
+    device = choose_device(task.device)
+    parts = _CPU_PARTS if device == CPU and batch >= 128 * cluster.size() else 1
+    return Lesson(batches, loss, prepare, task.seed, device, precision(device), parts)
 
 
 def _adapt(encoder: Encoder, sequences: Sequences) -> None:

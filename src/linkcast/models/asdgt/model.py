@@ -10,11 +10,13 @@ import torch
 from torch import Tensor, nn
 
 from linkcast.arrays import Arrays, Floats, Ints
-from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.devices import seeded, single_threaded
+from linkcast.graph.candidates import Allowed
 from linkcast.graph.edge_features import EdgeScale
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.sampling import STRATEGIES
+from linkcast.graph.shortlisting import retrieve
 from linkcast.graph.vectors import Embedder, Vectors
 from linkcast.graph.votes import reach_for
 from linkcast.models import calibration
@@ -41,8 +43,8 @@ from linkcast.models.ranking import top_lists
 from linkcast.models.shortlists import Shortlisting
 from linkcast.models.states import chances_of
 from linkcast.nn.blocks import in_blocks
-from linkcast.splits import busy_windows, known_sources
-from linkcast.training import load_weights, seeded, single_threaded, weights_of
+from linkcast.splits import LATEST_EVENTS, busy_windows, known_sources
+from linkcast.training import load_weights, weights_of
 
 _SEQUENCE_BLOCK, _PAIR_BLOCK = 64, 1024
 _SHORTLIST = 512
@@ -111,7 +113,7 @@ class Asdgt(Shortlisting):
     @classmethod
     def untrained(cls, history: History, task: Task, settings: AsdgtSettings) -> Self:
         embedder = Embedder.fit(history)
-        checkpoints = Checkpoints.fit(history, embedder.vectors(history).values, task, settings)
+        checkpoints = Checkpoints.fit(history, embedder.values(history), task, settings)
         return cls(task, settings, embedder, EdgeScale.fit(history), checkpoints)
 
     @classmethod
@@ -138,7 +140,7 @@ class Asdgt(Shortlisting):
             return
         rng, allowed, rankings = np.random.default_rng(self.task.seed), Allowed.of(history), []
         for start in busy_windows(history, self.task.until, horizon, _CALIBRATION_WINDOWS):
-            active = history.partners(start, start + horizon).src
+            active = history.partners(start, start + horizon, LATEST_EVENTS).src
             new = active[~history.known(active, start)][: _CALIBRATION_SOURCES // 4]
             sources = np.append(known_sources(history, start, _CALIBRATION_SOURCES, rng), new)
             rankings.append(top_lists(self, history, sources, start, _CALIBRATION_LENGTH, allowed))
@@ -187,7 +189,7 @@ class Asdgt(Shortlisting):
                 rows[offered], gaps = moments.rows, np.zeros(len(moments.nodes), np.int64)
                 gaps[moments.rows] = moments.gaps
                 context.everyone = _Everyone(time, rows, context.reader.time_code(gaps), self._views(history, moments))
-        may = allowed.matrix(history, asked.src, time)[:, offered]
+        may = allowed.matrix(history, asked.src, time, offered)
         return Lists.from_matrix(asked.src, asked.time, np.where(may, offered, -1))
 
     def score(self, history: History, lists: Lists) -> Scores:

@@ -49,7 +49,7 @@ class Encoder(nn.Module):
         members = (groups[:, None] == torch.arange(1, GROUPS, device=groups.device)[:, None]).to(states.dtype)
         sums = members * members.sum(2, keepdim=True).clamp(1).rsqrt() @ states
         embeddings = self.feed(self.aggregation(sums.flatten(1)).relu())
-        return Encoding(embeddings, states[:, :length], significance[:, :length], attention.mean(1))
+        return Encoding(embeddings, states[:, :length], significance[:, :length].float(), attention.mean(1))
 
 
 class Projection(nn.Module):
@@ -92,7 +92,7 @@ class LinkNetwork(nn.Module):
         inputs = ends.flatten(1)
         if self.has_marks:
             inputs = torch.cat([inputs, ends[:, 0] * ends[:, 1], self.mark_projection(marks, gaps).flatten(1)], 1)
-        logits: Tensor = self.head(inputs)[:, 0]
+        logits: Tensor = self.head(inputs)[:, 0].float()
         return logits
 
 

@@ -7,11 +7,13 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from linkcast import cluster
 from linkcast.arrays import Bools, Floats, Ints, runs_of, sample_in_order
 from linkcast.data.nodes import DESTINATION
-from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
+from linkcast.graph.shortlisting import retrieve
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import reach_for
 from linkcast.models.contract import Task
@@ -64,15 +66,14 @@ def pair_examples(
     examples = Examples(
         outcomes.src,
         outcomes.time,
-        np.empty((count, inputs.source_width), np.float32),
+        np.zeros((count, inputs.source_width), np.float32),
         np.zeros((count, slots, len(inputs.pair_names)), np.float16),
         *np.zeros((2, count, slots), np.float32),
     )
 
     def fill(rows: Ints) -> int:
         met, own_rng = outcomes.take(rows), np.random.default_rng([task.seed, rows[0]])
-        popular = history.popular(int(checkpoints[rows[0]]), task.popular_period(history))
-        rivals = retrieve(history, vectors, reach, met, popular, allowed, width)
+        rivals = retrieve(history, vectors, reach, met, popular[checkpoints[rows[0]]], allowed, width)
         pool_sizes = np.searchsorted(pool_since, met.time)
         dst, examples.met[rows], examples.missed[rows] = _fill_slots(
             met, rivals, pool, pool_sizes, unseen, slots, own_rng
@@ -87,9 +88,15 @@ def pair_examples(
     checkpoints = outcomes.time if task.horizon else outcomes.time[np.arange(count) * 16 // count * count // 16]
     runs = runs_of(checkpoints)
     batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
-    with stage("Gathering examples", count) as advance:
-        for done in in_parallel(fill, batches):
+    own, period = batches[cluster.rank() :: cluster.size()], task.popular_period(history)
+    with stage("Gathering examples", sum(map(len, own))) as advance:
+        popular = {
+            time: history.popular(time, period)[:, : width + 1].copy() for time in np.unique(checkpoints).tolist()
+        }
+        for done in in_parallel(fill, own):
             advance(done)
+    for column in (examples.sources, examples.pairs, examples.met, examples.missed):
+        cluster.add_up(column)  # Each row is zero on all workers but one.
     return examples
 
 

@@ -6,19 +6,26 @@ from functools import partial
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
-from linkcast.arrays import Floats, Ints
+from linkcast import cluster
+from linkcast.arrays import Arrays, Floats, Ints, in_pieces
+from linkcast.devices import choose_device, precision, seeded
+from linkcast.graph.history import History
 from linkcast.models.contract import Task
+from linkcast.models.hybrid import examples as drawn
 from linkcast.models.hybrid.examples import Examples, IdlePairs
-from linkcast.models.hybrid.network import Activity, OfNode, Ranker, discounted
+from linkcast.models.hybrid.frozen import FrozenRanker, discounted, mean_logits, perceptron
+from linkcast.models.hybrid.inputs import Inputs, silence
+from linkcast.models.hybrid.network import Activity, OfNode, Ranker
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.states import Labelled
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
-from linkcast.training import Schedule, shuffled_batches, train
+from linkcast.training import Lesson, Part, Schedule, shuffled_batches, train, weights_of
 
+_CLASSIFIERS, _CLASSIFIER_WIDTH = 8, 32
 _PAIRS_IN_BATCH = 4096
 _EPOCHS = 6
 _LISTWISE_WEIGHT = 0.25
@@ -27,7 +34,32 @@ _SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand 
 _STATE_BATCH, _STATE_STEPS = 256, (100, 2000)
 
 
-def fit_rankers(
+def fit_networks(history: History, inputs: Inputs, task: Task, settings: HybridSettings) -> Arrays:
+    rng, device = np.random.default_rng(task.seed), choose_device(task.device)
+    with seeded(task.seed):
+        rankers = [
+            Ranker(inputs.source_width, len(inputs.pair_names), settings.hidden) for _ in range(settings.members)
+        ]
+        activity, count = Activity(inputs.source_width), _CLASSIFIERS * bool(task.classes)
+        classifiers = [OfNode(inputs.state_width, _CLASSIFIER_WIDTH, task.classes) for _ in range(count)]
+    networks = nn.ModuleDict(
+        {"rankers": nn.ModuleList(rankers), "classifiers": nn.ModuleList(classifiers), "activity": activity}
+    )
+    examples, vectors = drawn.pair_examples(history, inputs, task, settings, rng), inputs.embedder.vectors(history)
+    _fit_rankers(rankers, examples, task, settings, device)
+    if task.horizon:
+        asked, statistics, acted = drawn.activity_examples(history, inputs, vectors, task, settings, rng)
+        _fit_attendance(activity, asked.time, statistics, acted, task, settings)
+        activity.longest_silence.fill_(max(silence(history, asked).max(), task.horizon))
+    else:
+        idle = drawn.idle_pairs(history, inputs, vectors, examples, rng)
+        _fit_discount(activity, FrozenRanker.all_in(weights_of(networks)), examples, idle, task, settings)
+    if task.classes:
+        _fit_states(classifiers, *drawn.state_examples(history, inputs, vectors, task, rng), task, settings)
+    return weights_of(networks)
+
+
+def _fit_rankers(
     rankers: list[Ranker], examples: Examples, task: Task, settings: HybridSettings, device: torch.device
 ) -> None:
     count, slots = examples.met.shape
@@ -42,9 +74,11 @@ def fit_rankers(
         torch.from_numpy(values).to(device) for values in (examples.sources, examples.pairs, log_missed, weights)
     )
 
+    dtype = precision(device, pays_on_cpu=True)
+
     def loss(ranker: Ranker, rows: Tensor) -> Tensor:
         """Each partner against all rivals, which sets the order, and each pair on its own, which sets the level."""
-        logits = ranker(ranker.source(sources[rows])[:, None], pairs[rows].float())
+        logits = ranker(ranker.source(sources[rows])[:, None], pairs.index_select(0, rows).to(dtype))
         rivals = torch.logsumexp(logits + log_sizes[rows], 1, keepdim=True)
         errors = functional.softplus(torch.stack([rivals - logits, -logits, logits]))
         if task.horizon:
@@ -65,20 +99,15 @@ def fit_rankers(
     with stage("Training", steps * len(rankers)) as advance:
 
         def fit(member: int) -> None:
-            ranker = rankers[member].to(device)
-            train(
-                ranker,
-                partial(loss, ranker),
-                shuffled_batches(count, batch, task.seed * len(rankers) + member),
-                schedule,
-                advance,
-            )
-            ranker.cpu()
+            batches = shuffled_batches(count, batch, task.seed * len(rankers) + member)
+            lesson = Lesson(batches, partial(loss, rankers[member]), device=device, precision=dtype)
+            train(rankers[member], lesson, schedule, advance)
 
-        list(in_parallel(fit, range(len(rankers))))
+        # Workers must exchange gradients in one order, so they take the networks in turn.
+        list((in_parallel if cluster.size() == 1 else map)(fit, range(len(rankers))))
 
 
-def fit_activity(
+def _fit_attendance(
     activity: Activity, times: Ints, statistics: Floats, acted: Floats, task: Task, settings: HybridSettings
 ) -> None:
     activity.source.adapt(statistics)
@@ -96,13 +125,8 @@ def _fit_activity(
 ) -> None:
     steps = math.ceil(settings.effort * np.clip(examples / 50, 30, 500))
     with stage("Learning who is active", steps) as advance:
-        train(
-            activity,
-            loss,
-            shuffled_batches(examples, 512, task.seed),
-            Schedule(steps, settings.learning_rate, settings.weight_decay),
-            advance,
-        )
+        lesson = Lesson(shuffled_batches(examples, 512, task.seed), loss, is_shared=False)
+        train(activity, lesson, Schedule(steps, settings.learning_rate, settings.weight_decay), advance)
 
 
 def _lateness(times: Ints, power: float) -> Floats:
@@ -111,9 +135,9 @@ def _lateness(times: Ints, power: float) -> Floats:
     return weights / float(weights.mean())
 
 
-def fit_discount(
+def _fit_discount(
     activity: Activity,
-    logits_of: Callable[[Floats, Ints, Floats], Floats],
+    rankers: list[FrozenRanker],
     examples: Examples,
     idle: IdlePairs,
     task: Task,
@@ -121,9 +145,13 @@ def fit_discount(
 ) -> None:
     """Set each event against its own rivals and, with a small weight, against a pair that has met and now does not."""
     rows, slots = idle.examples, examples.met.shape[1]
-    pairs = examples.pairs[rows].reshape(len(rows) * slots, -1).astype(np.float32)
-    own = logits_of(examples.sources[rows], np.repeat(np.arange(len(rows)), slots), pairs).reshape(-1, slots)
-    others = logits_of(idle.sources, np.arange(len(rows)), idle.pairs)
+
+    def own_logits_of(some: Ints) -> Floats:
+        pairs = examples.pairs[some].reshape(len(some) * slots, -1)
+        return mean_logits(rankers, examples.sources[some], np.repeat(np.arange(len(some)), slots), pairs)
+
+    own = np.concatenate(list(in_parallel(own_logits_of, in_pieces(rows, 512)))).reshape(-1, slots)
+    others = mean_logits(rankers, idle.sources, np.arange(len(rows)), idle.pairs)
     met, missed = (
         weights[rows] / weights[rows].sum(axis=1, keepdims=True) for weights in (examples.met, examples.missed)
     )
@@ -144,33 +172,39 @@ def fit_discount(
     activity.head.start_at(0.1)
 
     def loss(batch: Tensor) -> Tensor:
-        scores = discounted(own_logits[batch], activity(own_sources[batch])[:, None])
-        idle_scores = discounted(idle_logits[batch], activity(idle_sources[batch]))
+        scores = discounted(own_logits[batch], activity(own_sources[batch])[:, None], functional.softplus)
+        idle_scores = discounted(idle_logits[batch], activity(idle_sources[batch]), functional.softplus)
         errors = functional.softplus(-scores) * for_[batch] + functional.softplus(scores) * against[batch]
         return (errors.sum(1) + functional.softplus(idle_scores) * against_idle[batch]).mean()
 
     _fit_activity(activity, loss, len(rows), task, settings)
 
 
-def fit_states(networks: list[OfNode], labelled: Labelled, rows: Floats, task: Task, settings: HybridSettings) -> None:
+def _fit_states(networks: list[OfNode], labelled: Labelled, rows: Floats, task: Task, settings: HybridSettings) -> None:
     """Labels are often few, so several small networks each see a random part of the inputs at each step."""
-    inputs, labels = torch.from_numpy(rows), torch.from_numpy(labelled.labels)
     steps = math.ceil(settings.effort * np.clip(labelled.steps(_STATE_BATCH, settings.state_epochs), *_STATE_STEPS))
 
     def fit(member: int) -> None:
         network, rng = networks[member], np.random.default_rng([task.seed, member])
         network.source.adapt(rows)
 
-        def loss(batch: Ints) -> Tensor:
-            shown = torch.from_numpy(rng.random((len(batch), rows.shape[1]), np.float32) >= settings.state_dropout)
-            centred = (inputs[batch] - network.source.mean) * shown / (1 - settings.state_dropout)
-            return functional.cross_entropy(network(centred + network.source.mean), labels[batch])
+        def prepare(part: Part) -> tuple[Floats, Ints]:
+            shown = part.rng.random((len(part.rows), rows.shape[1]), np.float32) >= settings.state_dropout
+            mean = network.source.mean.numpy()
+            return (rows[part.rows] - mean) * shown / (1 - settings.state_dropout) + mean, labelled.labels[part.rows]
 
-        schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
-        train(network, loss, labelled.batches(_STATE_BATCH, rng), schedule, advance)
+        def loss(batch: tuple[Tensor, Tensor]) -> Tensor:
+            return functional.cross_entropy(network(batch[0]), batch[1])
+
+        lesson = Lesson(
+            labelled.batches(_STATE_BATCH, rng), loss, prepare, task.seed * len(networks) + member, is_shared=False
+        )
+        train(network, lesson, Schedule(steps, settings.learning_rate, settings.weight_decay), advance)
 
     with stage("Learning states", steps * len(networks)) as advance:
         list(in_parallel(fit, range(len(networks))))
-    offsets = labelled.matching_offsets(np.mean([network.outputs(rows) for network in networks], axis=0))
+    offsets = labelled.matching_offsets(
+        np.mean([perceptron(weights_of(network), "")(rows) for network in networks], axis=0)
+    )
     for network in networks:
         network.head.last.bias.data += torch.from_numpy(offsets)

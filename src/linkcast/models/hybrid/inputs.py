@@ -9,12 +9,17 @@ from linkcast.graph.edge_features import EdgeScale
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import BOTH, RECEIVING, SENDING
-from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS, describe
+from linkcast.graph.shortlisting import describe
+from linkcast.graph.statistics import PAIR_STATISTICS, SOURCE_STATISTICS
 from linkcast.graph.vectors import Embedder, Vectors
 from linkcast.graph.votes import Reach
 
 _EDGE_AXES = 8  # More edge features than this are reduced to their main axes, for links.
 _SOURCE_EVENTS, _DESTINATION_EVENTS = 8, 4
+
+
+def silence(history: History, lists: Lists) -> Floats:
+    return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
 
 
 @dataclass(frozen=True)

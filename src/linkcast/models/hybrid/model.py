@@ -3,37 +3,27 @@
 from typing import Self
 
 import numpy as np
-from torch import nn
 
 from linkcast.arrays import Arrays, Floats, Ints
-from linkcast.graph.candidates import Allowed, retrieve
+from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.lookups import BOTH, SENDING
 from linkcast.graph.profiles import partner_profiles, used_demonstrations
-from linkcast.graph.shortlisting import retrieve_and_describe
+from linkcast.graph.shortlisting import retrieve, retrieve_and_describe
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import reach_for
 from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Ranking, Scores, Task
 from linkcast.models.explanations import Demonstrations, Reason, Reasons
 from linkcast.models.hybrid import reasons
-from linkcast.models.hybrid.examples import activity_examples, idle_pairs, pair_examples, state_examples
-from linkcast.models.hybrid.fitting import fit_activity, fit_discount, fit_rankers, fit_states
-from linkcast.models.hybrid.inputs import Inputs
-from linkcast.models.hybrid.network import PAIR_BLOCK, Activity, OfNode, Ranker, discounted
+from linkcast.models.hybrid.frozen import FrozenRanker, discounted, mean_logits, members, perceptron, softplus
+from linkcast.models.hybrid.inputs import Inputs, silence
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.shortlists import Shortlisting
 from linkcast.models.states import chances_of
-from linkcast.nn.blocks import in_blocks
-from linkcast.training import choose_device, load_weights, seeded, weights_of
 
-_CLASSIFIERS, _CLASSIFIER_WIDTH = 8, 32
 _MOST_ROWS_AT_ONCE = 1 << 15
 _EXPLAINED, _DEMONSTRATIONS_SHOWN = 5, 10
-
-
-def _silence(history: History, lists: Lists) -> Floats:
-    return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
 
 
 def _unit(vectors: Floats) -> Floats:
@@ -54,44 +44,25 @@ class Hybrid(Shortlisting):
     settings_type = HybridSettings
     settings: HybridSettings
 
-    def __init__(self, task: Task, settings: HybridSettings, inputs: Inputs) -> None:
-        self.task, self.settings, self._inputs = task, settings, inputs
-        self._reach = reach_for(task.horizon)
-        with seeded(task.seed):
-            widths = inputs.source_width, len(inputs.pair_names), settings.hidden
-            self._rankers = [Ranker(*widths) for _ in range(settings.members)]
-            self._activity = Activity(inputs.source_width)
-            count = _CLASSIFIERS * bool(task.classes)
-            self._classifiers = [OfNode(inputs.state_width, _CLASSIFIER_WIDTH, task.classes) for _ in range(count)]
-        lists = {"rankers": nn.ModuleList(self._rankers), "classifiers": nn.ModuleList(self._classifiers)}
-        self._networks = nn.ModuleDict({**lists, "activity": self._activity})
-        self._last_vectors: tuple[History, Vectors] | None = None
+    def __init__(self, task: Task, settings: HybridSettings, weights: Arrays) -> None:
+        self.task, self.settings, self._weights = task, settings, weights
+        self._inputs, self._reach = Inputs.from_arrays(weights), reach_for(task.horizon)
+        self._rankers, self._activity = FrozenRanker.all_in(weights), perceptron(weights, "activity.")
+        self._classifiers = [perceptron(weights, name) for name in members(weights, "classifiers")]
 
     @classmethod
     def fit(cls, history: History, task: Task, settings: HybridSettings) -> Self:
-        rng, device = np.random.default_rng(task.seed), choose_device(task.device)
-        model = cls(task, settings, inputs := Inputs.fit(history))
-        examples, vectors = pair_examples(history, inputs, task, settings, rng), model._vectors(history)
-        fit_rankers(model._rankers, examples, task, settings, device)
-        if task.horizon:
-            asked, statistics, acted = activity_examples(history, inputs, vectors, task, settings, rng)
-            fit_activity(model._activity, asked.time, statistics, acted, task, settings)
-            model._activity.longest_silence.fill_(max(_silence(history, asked).max(), task.horizon))
-        else:
-            idle = idle_pairs(history, inputs, vectors, examples, rng)
-            fit_discount(model._activity, model._logits, examples, idle, task, settings)
-        if task.classes:
-            fit_states(model._classifiers, *state_examples(history, inputs, vectors, task, rng), task, settings)
-        return model
+        from linkcast.models.hybrid.fitting import fit_networks  # Only training needs torch.
+
+        inputs = Inputs.fit(history)
+        return cls(task, settings, inputs.to_arrays() | fit_networks(history, inputs, task, settings))
 
     @classmethod
     def restore(cls, task: Task, settings: HybridSettings, weights: Arrays) -> Self:
-        model = cls(task, settings, Inputs.from_arrays(weights))
-        load_weights(model._networks, weights)
-        return model
+        return cls(task, settings, weights)
 
     def weights(self) -> Arrays:
-        return self._inputs.to_arrays() | weights_of(self._networks)
+        return self._weights
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         return retrieve(history, self._vectors(history), self._reach, asked, *self._choice(history, asked, allowed, k))
@@ -114,19 +85,13 @@ class Hybrid(Shortlisting):
         sources, pairs = self._inputs.of_lists(history, self._vectors(history), self._reach, lists)
         return self._scores(history, lists, sources, lists.owners, pairs)
 
-    def _logits(self, sources: Floats, owners: Ints, pairs: Floats) -> Floats:
-        logits: Floats = np.mean(
-            [ranker.logits(sources, owners, pairs) for ranker in self._rankers], axis=0, dtype=float
-        )
-        return logits
-
     def _scores(self, history: History, asked: Lists, sources: Floats, owners: Ints, pairs: Floats) -> Scores:
-        logits, activity = self._logits(sources, owners, pairs), self._activity.outputs(sources).astype(float)
+        logits, activity = mean_logits(self._rankers, sources, owners, pairs), self._activity(sources).astype(float)
         if not self.task.horizon:
-            return Scores(in_blocks(discounted, PAIR_BLOCK, logits, activity[owners]))
-        log_if_active, log_active = -np.logaddexp(0, -logits), -np.logaddexp(0, -activity[:, 0])
+            return Scores(discounted(logits, activity[owners]))
+        log_if_active, log_active = -softplus(-logits), -softplus(-activity[:, 0])
         # The network knows nothing of silences longer than any in training, so the chance falls in proportion.
-        log_active -= np.log(np.maximum(_silence(history, asked) / self._activity.longest_silence.item(), 1))
+        log_active -= np.log(np.maximum(silence(history, asked) / self._weights["activity.longest_silence"], 1))
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.
         log_active[~history.known(asked.src, asked.time)] = 0
         log_probability = np.minimum(log_active[owners] + log_if_active, -1e-300)
@@ -135,7 +100,7 @@ class Hybrid(Shortlisting):
 
     def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
         rows = self._inputs.of_states(history, self._vectors(history), reach_for(None), nodes, times)
-        return chances_of(np.mean([network.outputs(rows) for network in self._classifiers], axis=0, dtype=float))
+        return chances_of(np.mean([network(rows) for network in self._classifiers], axis=0, dtype=float))
 
     def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
         vectors = self._vectors(history)
@@ -182,7 +147,4 @@ class Hybrid(Shortlisting):
         )
 
     def _vectors(self, history: History) -> Vectors:
-        last = self._last_vectors
-        if last is None or last[0] is not history:
-            self._last_vectors = last = history, self._inputs.embedder.vectors(history)
-        return last[1]
+        return self._inputs.embedder.vectors(history)

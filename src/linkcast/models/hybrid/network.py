@@ -1,16 +1,11 @@
-"""The small networks that turn statistics into log-odds."""
+"""The small networks that turn statistics into log-odds, as they are trained."""
 
 import math
 
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from linkcast.arrays import Floats, Ints
-from linkcast.nn.blocks import in_blocks
 from linkcast.nn.standardised import Standardised
-
-SOURCE_BLOCK, PAIR_BLOCK = 64, 384
 
 
 class Head(nn.Module):
@@ -37,10 +32,7 @@ class Ranker(nn.Module):
         self.head = Head(hidden)
 
     def forward(self, source_part: Tensor, pairs: Tensor) -> Tensor:
-        return self.head.forward(self.pair(pairs).add_(source_part))[..., 0]
-
-    def logits(self, sources: Floats, owners: Ints, pairs: Floats) -> Floats:
-        return in_blocks(self, PAIR_BLOCK, in_blocks(self.source, SOURCE_BLOCK, sources)[owners], pairs)
+        return self.head.forward(self.pair(pairs).add_(source_part))[..., 0].float()
 
 
 class OfNode(nn.Module):
@@ -52,9 +44,6 @@ class OfNode(nn.Module):
 
     def forward(self, sources: Tensor) -> Tensor:
         return self.head.forward(self.source(sources))
-
-    def outputs(self, sources: Floats) -> Floats:
-        return in_blocks(self, SOURCE_BLOCK, sources)
 
 
 class Activity(OfNode):
@@ -68,8 +57,3 @@ class Activity(OfNode):
     def __init__(self, inputs: int) -> None:
         super().__init__(inputs, 32, 2)
         self.register_buffer("longest_silence", torch.ones(1, dtype=torch.float64))
-
-
-def discounted(logits: Tensor, activity: Tensor) -> Tensor:
-    """Rises with the logit at a slope of at least 0.1, so one source's destinations keep their order."""
-    return logits - functional.softplus(activity[..., 0] + 0.9 * activity[..., 1].sigmoid() * logits)

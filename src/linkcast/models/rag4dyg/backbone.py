@@ -3,34 +3,38 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linkcast.arrays import Arrays, Floats, Ints, largest, runs_of
+from linkcast import cluster
+from linkcast.arrays import Arrays, Floats, Ints, runs_of
+from linkcast.devices import choose_device, seeded, single_threaded
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
-from linkcast.graph.lookups import ALWAYS
+from linkcast.graph.lookups import ALWAYS, NEVER
 from linkcast.graph.sequences import SPECIALS, Lines, Shape
-from linkcast.graph.vectors import Embedder
+from linkcast.graph.shortlisting import retrieve
+from linkcast.graph.vectors import Embedder, Vectors
+from linkcast.graph.votes import Reach
 from linkcast.models import calibration
 from linkcast.models.contract import EMBED, WINDOW, Model, Ranking, Scores, Task
 from linkcast.models.rag4dyg.decoding import Decoding
 from linkcast.models.rag4dyg.encoder import Encoder, Lexicon, blocks
 from linkcast.models.rag4dyg.fusion import Retrieved
 from linkcast.models.rag4dyg.generator import Generator
-from linkcast.models.rag4dyg.pool import Pool
 from linkcast.models.rag4dyg.settings import BackboneSettings
-from linkcast.models.rag4dyg.stages import fit_generator, training_lines
+from linkcast.models.rag4dyg.stages import Stage, fit_generator, training_lines
 from linkcast.models.ranking import top_lists
 from linkcast.splits import known_sources
-from linkcast.training import choose_device, load_weights, seeded, single_threaded, weights_of
+from linkcast.training import load_weights, weights_of
 
 _MOST_HELD_OUT = 2000
+_LEAST_SPARE, _SPARE_DEPTH = 100, 1024  # The same for all usual k, and so are the ties
 contexts_lock = threading.Lock()
 
 
@@ -47,7 +51,6 @@ class _Context:
     history: History
     lexicon: Lexicon
     layer: tuple[Tensor, Tensor]
-    pool: Pool | None = None
 
 
 class SimpleDyG(Model):
@@ -111,9 +114,9 @@ class SimpleDyG(Model):
         return model, lines[kept], Lists.empty(sources, np.full(len(sources), last))
 
     def learn(self, history: History, lines: Lines) -> None:
-        with self._training(history, 0) as (lexicon, rng):
+        with self._training(history, 0) as step:
             schedule = self.settings.epochs, self.settings.learning_rate
-            fit_generator("Training the backbone", self.generator, lexicon, lines, None, schedule, self.settings, rng)
+            fit_generator("Training the backbone", self.generator, lines, None, schedule, step)
 
     def calibrate(self, history: History, held_out: Lists) -> None:
         if len(held_out):
@@ -127,12 +130,10 @@ class SimpleDyG(Model):
             self.facts = self.facts | {"calibration": calibration.fit_logistic(inputs, met)}
 
     @contextmanager
-    def _training(self, history: History, stage: int) -> Iterator[tuple[Lexicon, np.random.Generator]]:
-        device = choose_device(self.task.device)
-        self._networks().to(device)
-        with seeded(3 * self.task.seed + stage):
-            yield self._lexicon(history).to(device), np.random.default_rng([self.task.seed, stage])
-        self._networks().cpu().eval()
+    def _training(self, history: History, stage: int) -> Iterator[Stage]:
+        device, lexicon = choose_device(self.task.device), self._lexicon(history)
+        with seeded(3 * self.task.seed + stage + (cluster.rank() << 20), device):
+            yield Stage(self.settings, lexicon, lexicon.to(device), np.random.default_rng([self.task.seed, stage]))
         self._last_context = None
 
     def _networks(self) -> nn.ModuleDict:
@@ -159,25 +160,37 @@ class SimpleDyG(Model):
         """`top`, given the lines and their demonstrations. With no `k`, nodes come in the order of generation."""
         longest = min(k or self.shape.outcome, len(history.nodes))
         nodes, chances = np.full((len(asked), longest), -1), np.zeros((len(asked), longest), np.float32)
-        for rows, decoding in self._decodings(history, lines, retrieved):
-            may, first = allowed.matrix(history, asked.src[rows], int(asked.time[0])), decoding.chances[: len(rows)]
+        time, spare = int(asked.time[0]), self._spare(history, asked, longest, allowed)
+        for rows, decoding in self._decodings(history, lines, retrieved, spare):
+            words, outsiders = decoding.choices(len(rows))
+            may = [allowed.matrix(history, asked.src[rows], time, some) for some in (words, outsiders.clip(0))]
+            is_allowed = np.hstack([may[0], may[1] & (outsiders >= 0)])
             if k is None:
-                nodes[rows] = decoding.generate(may, history.nodes.hashes, longest, self.settings.likely_enough)
+                nodes[rows] = decoding.generate(is_allowed, longest, self.settings.likely_enough)
             else:
-                best = largest(np.where(may, first, np.float32(-1)), k, history.nodes.hashes)
-                nodes[rows] = np.where(np.take_along_axis(may, best, axis=1), best, -1)
-            chances[rows] = np.take_along_axis(first, nodes[rows], axis=1)
+                nodes[rows] = decoding.best(is_allowed, longest)
+            chances[rows] = decoding.chances_of(np.arange(len(rows))[:, None], nodes[rows])
         lists = Lists.from_matrix(asked.src, asked.time, nodes)
         return Ranking(lists, self._scores(history, lists, chances[nodes >= 0]))
+
+    def _spare(self, history: History, asked: Lists, count: int, allowed: Allowed) -> Ints:
+        """Enough allowed nodes outside the vocabulary to fill a list: past partners and popular ones, then -1."""
+        time, since = int(asked.time[0]), allowed.since.copy()
+        since[self.facts["vocabulary"]] = NEVER
+        popular = allowed.popular(history, time, self.task.popular_period(history))[:1]
+        choice = popular[:, since[popular[0]] < time], replace(allowed, since=since), max(count, _LEAST_SPARE)
+        spare = retrieve(history, Vectors.none(history), Reach(0, _SPARE_DEPTH), asked, *choice)
+        return spare.padded(spare.dst, -1)
 
     def score(self, history: History, lists: Lists) -> Scores:
         chances = np.empty(len(lists.dst), np.float32)
         positions = Lists(lists.src, lists.time, lists.starts, np.arange(len(lists.dst)))
         with answering():
             for rows in runs_of(self._pool_end(lists.time)):
-                for block, decoding in self._decodings(history, *self.queries(history, lists.take(rows))):
+                no_spare = np.full((len(rows), 1), -1)
+                for block, decoding in self._decodings(history, *self.queries(history, lists.take(rows)), no_spare):
                     wanted = positions.take(rows[block])
-                    chances[wanted.dst] = decoding.chances[wanted.owners, lists.dst[wanted.dst]]
+                    chances[wanted.dst] = decoding.chances_of(wanted.owners, lists.dst[wanted.dst])
         return self._scores(history, lists, chances)
 
     def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
@@ -196,12 +209,12 @@ class SimpleDyG(Model):
         return Lines.of(history, self.shape, Lists.empty(asked.src, asked.time)), None
 
     def _decodings(
-        self, history: History, lines: Lines, retrieved: Retrieved | None
+        self, history: History, lines: Lines, retrieved: Retrieved | None, spare: Ints
     ) -> Iterator[tuple[Ints, Decoding]]:
         context = self.context(history)
         for rows, count, length in blocks(lines):
             x, theirs = lines.x[rows, -length:], retrieved and retrieved.of(rows)
-            yield rows[:count], Decoding(self.generator, context.lexicon, context.layer, x, theirs)
+            yield rows[:count], Decoding(self.generator, context.lexicon, context.layer, x, theirs, spare[rows])
 
     def _scores(self, history: History, lists: Lists, chances: Floats) -> Scores:
         src, _, time = lists.rows()
@@ -210,7 +223,7 @@ class SimpleDyG(Model):
         return Scores(logits, np.exp(-np.logaddexp(0, -logits)))
 
     def _lexicon(self, history: History) -> Lexicon:
-        vectors = self.embedder.vectors(history).values
+        vectors = self.embedder.values(history)
         return Lexicon.of(self.facts["vocabulary"], self.facts["events"], vectors, history.nodes.hashes)
 
     def context(self, history: History) -> _Context:

@@ -5,17 +5,17 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from linkcast.arrays import Ints
+from linkcast.arrays import Floats, Ints
 from linkcast.graph.overlap import bags, similar_pairs
 from linkcast.graph.sequences import BARE_LENGTH, MASK, PAD, SPECIALS, Lines
-from linkcast.models.rag4dyg.encoder import Encoder, Lexicon
+from linkcast.models.rag4dyg.encoder import Encoder
 from linkcast.models.rag4dyg.settings import RagSettings
-from linkcast.models.rag4dyg.stages import bucketed_batches, run_stage
+from linkcast.models.rag4dyg.stages import Stage, bucketed_batches
+from linkcast.training import Part
 
 
-def fit_retriever(
-    encoder: Encoder, lexicon: Lexicon, lines: Lines, horizon: int, settings: RagSettings, rng: np.random.Generator
-) -> None:
+def fit_retriever(encoder: Encoder, lines: Lines, horizon: int, settings: RagSettings, step: Stage) -> None:
+    lexicon, rng = step.on_device, step.rng
     lines = lines[: settings.pool]
     outcomes = bags(lines.y - SPECIALS, len(lexicon.tokens))
     pairs = similar_pairs(outcomes, settings.threshold, settings.positives, rng)
@@ -24,24 +24,26 @@ def fit_retriever(
         pairs = np.tile(np.arange(len(lines))[:, None], 2)
     windows = (lines.last_seen - lines.last_seen.min()) / horizon
 
-    def encoded(x: Ints) -> Tensor:
-        return encoder.pooled(lexicon, lexicon.tensor(x[:, -int((x != PAD).sum(axis=1).max()) :]))
+    def prepare(part: Part) -> tuple[Ints, Floats, Ints]:
+        both, x = pairs[part.rows].T.ravel(), lines.x[pairs[part.rows, 0]]
+        views = np.concatenate([masked(x, settings.mask, part.rng), cropped(x, settings.crop, part.rng)])
+        return _trimmed(lines.x[both]), windows[both].astype(np.float32), _trimmed(views)
 
-    def loss(batch: Ints) -> Tensor:
-        both = pairs[batch].T.ravel()
-        time_aware = has_pairs * contrastive_loss(
-            encoded(lines.x[both]), settings.temperature, lexicon.tensor(windows[both]).float(), settings.decay
-        )
+    def loss(inputs: tuple[Tensor, ...]) -> Tensor:
+        (both, times, views), temperature = inputs, settings.temperature
+        time_aware = has_pairs * contrastive_loss(encoder.pooled(lexicon, both), temperature, times, settings.decay)
         if not settings.context_weight:
             return time_aware
-        x = lines.x[pairs[batch, 0]]
-        views = np.concatenate([masked(x, settings.mask, rng), cropped(x, settings.crop, rng)])
-        return time_aware + settings.context_weight * contrastive_loss(encoded(views), settings.temperature)
+        return time_aware + settings.context_weight * contrastive_loss(encoder.pooled(lexicon, views), temperature)
 
     # Lines of one length would make easy batches harder than retrieval is, so these are not bucketed.
     batches = bucketed_batches(np.zeros(len(pairs), int), np.ones(len(pairs)), settings.retriever_batch, rng)
     steps = settings.retriever_epochs * len(pairs) / settings.retriever_batch
-    run_stage("Training the retriever", encoder, loss, batches, steps, settings.retriever_rate, settings)
+    step.run("Training the retriever", encoder, batches, prepare, loss, (steps, settings.retriever_rate))
+
+
+def _trimmed(x: Ints) -> Ints:
+    return x[:, -int((x != PAD).sum(axis=1).max()) :]
 
 
 def contrastive_loss(vectors: Tensor, temperature: float, times: Tensor | None = None, decay: float = 0) -> Tensor:

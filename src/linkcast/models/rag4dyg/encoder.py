@@ -39,9 +39,6 @@ class Lexicon(NamedTuple):
     def to(self, device: torch.device) -> "Lexicon":
         return Lexicon(*(tensor.to(device) for tensor in self))
 
-    def tensor(self, values: Ints | Floats) -> Tensor:
-        return torch.as_tensor(values, device=self.tokens.device)
-
 
 class Encoder(nn.Module):
     """A token is its id's embedding plus its projected features, so a new node has an input too.
@@ -81,12 +78,12 @@ class Encoder(nn.Module):
         # The centre's own embedding would let the network memorise each line's outcome.
         hidden = (codes.roll(1, 1) == HISTORY) & self.hides_centre
         if self.training and self.id_dropout:
-            hidden |= torch.rand(codes.shape).to(x.device) < self.id_dropout
+            hidden |= torch.rand(codes.shape, device=x.device) < self.id_dropout
         start = self.turn - x.shape[1]
         inputs = self.embedded(lexicon, codes, hidden) + self.positions[start : start + codes.shape[1]]
         if self.marks_steps:  # Each partner carries its step's token, which a shallow network would have to look up.
             is_step = (x >= FIRST_STEP) & (x < SPECIALS)
-            steps = (x * is_step).gather(1, (is_step * torch.arange(x.shape[1]).to(x)).cummax(1).values)
+            steps = (x * is_step).gather(1, (is_step * torch.arange(x.shape[1], device=x.device)).cummax(1).values)
             marks = functional.embedding(steps * (x >= SPECIALS), self.ids)
             inputs = inputs + functional.pad(marks, (0, 0, 0, codes.shape[1] - x.shape[1]))
         present = codes != PAD
@@ -107,7 +104,7 @@ class Encoder(nn.Module):
     def vectors(self, lexicon: Lexicon, lines: Lines) -> Floats:
         vectors = np.empty((len(lines), self.width), np.float32)
         for rows, count, length in blocks(lines):
-            vectors[rows[:count]] = self.pooled(lexicon, lexicon.tensor(lines.x[rows, -length:]))[:count].cpu().numpy()
+            vectors[rows[:count]] = self.pooled(lexicon, torch.from_numpy(lines.x[rows, -length:]))[:count].numpy()
         return vectors
 
 

@@ -1,6 +1,6 @@
 """Three ways to turn retrieved demonstrations into vectors that stand in front of the query."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -14,6 +14,17 @@ from linkcast.models.rag4dyg.encoder import Encoder, Lexicon
 _MLP_VECTORS = 15
 
 
+class Shown(NamedTuple):
+    """Demonstrations as a network reads them: (query, demonstration, ...) as arrays, and then as tensors."""
+
+    lines: Any  # x and y, with padding for the missing
+    outcomes: Any
+    similarity: Any
+    vertices: Any  # Of all the summary graphs: their codes,
+    owners: Any  # their queries
+    weights: Any  # and their weights in the mean
+
+
 class Retrieved(NamedTuple):
     """For each query, rows of a pool and their similarities, best first. -1 where there are too few."""
 
@@ -24,15 +35,17 @@ class Retrieved(NamedTuple):
     def of(self, queries: Ints) -> "Retrieved":
         return Retrieved(self.pool, self.rows[queries], self.similarity[queries])
 
-    def column(self, values: Ints) -> Ints:
-        """A column of the pool as (query, demonstration, ...), with padding for the missing."""
+    def shown(self) -> Shown:
+        ends, outcomes = np.where(self.rows >= 0, END, PAD)[..., None], self._column(self.pool.y)
+        lines = np.concatenate([self._column(self.pool.x), outcomes, ends], axis=2)
+        weights = summary_weights(lines, SPECIALS + self._column(self.pool.src))
+        places = np.nonzero(weights)
+        return Shown(lines[..., :-1], outcomes, self.similarity, lines[places], places[0], weights[places])
+
+    def _column(self, values: Ints) -> Ints:
         found = np.zeros(self.rows.shape + values.shape[1:], np.int64)
         found[self.rows >= 0] = values[self.rows[self.rows >= 0]]
         return found
-
-    def whole_lines(self) -> Ints:
-        ends = np.where(self.rows >= 0, END, PAD)[..., None]
-        return np.concatenate([self.column(self.pool.x), self.column(self.pool.y), ends], axis=2)
 
 
 class GraphFusion(nn.Module):
@@ -42,20 +55,17 @@ class GraphFusion(nn.Module):
         super().__init__()
         self.layer = nn.Linear(width, width)
 
-    def forward(self, encoder: Encoder, lexicon: Lexicon, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
-        lines = retrieved.whole_lines()
-        weights = summary_weights(lines, SPECIALS + retrieved.column(retrieved.pool.src))
-        places = np.nonzero(weights)
-        weighted = encoder.embedded(lexicon, lexicon.tensor(lines[places])) * lexicon.tensor(weights[places])[:, None]
-        sums = weighted.new_zeros(len(lines), encoder.width).index_add_(0, lexicon.tensor(places[0]), weighted)
-        return self.layer(sums)[:, None], lexicon.tensor(retrieved.rows[:, :1]) >= 0
+    def forward(self, encoder: Encoder, lexicon: Lexicon, shown: Shown) -> tuple[Tensor, Tensor]:
+        weighted = encoder.embedded(lexicon, shown.vertices) * shown.weights[:, None]
+        sums = weighted.new_zeros(len(shown.lines), encoder.width).index_add_(0, shown.owners, weighted)
+        return self.layer(sums)[:, None], shown.lines[:, 0].any(1, keepdim=True)
 
 
 class Concatenation(nn.Module):
     """The demonstrations' own tokens, each line at the positions that it has as a query."""
 
-    def forward(self, encoder: Encoder, lexicon: Lexicon, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
-        codes = lexicon.tensor(retrieved.whole_lines()[..., :-1])
+    def forward(self, encoder: Encoder, lexicon: Lexicon, shown: Shown) -> tuple[Tensor, Tensor]:
+        codes = shown.lines
         return (encoder.embedded(lexicon, codes) + encoder.positions).flatten(1, 2), codes.flatten(1) != PAD
 
 
@@ -68,7 +78,7 @@ class MlpFusion(nn.Module):
             nn.Linear(tokens, 4 * _MLP_VECTORS), nn.ReLU(), nn.Linear(4 * _MLP_VECTORS, _MLP_VECTORS)
         )
 
-    def forward(self, encoder: Encoder, lexicon: Lexicon, retrieved: Retrieved) -> tuple[Tensor, Tensor]:
-        inputs, present = Concatenation()(encoder, lexicon, retrieved)
+    def forward(self, encoder: Encoder, lexicon: Lexicon, shown: Shown) -> tuple[Tensor, Tensor]:
+        inputs, present = Concatenation()(encoder, lexicon, shown)
         vectors = self.layers((inputs * present[..., None]).transpose(1, 2)).transpose(1, 2)
         return vectors, torch.any(present, 1, keepdim=True).expand(-1, _MLP_VECTORS)

@@ -10,7 +10,8 @@ from torch.nn import functional
 from linkcast.arrays import Floats
 from linkcast.graph.sequences import END, PAD, SPECIALS, UNKNOWN
 from linkcast.models.rag4dyg.encoder import Encoder, Lexicon
-from linkcast.models.rag4dyg.fusion import Retrieved
+from linkcast.models.rag4dyg.fusion import Shown
+from linkcast.models.rag4dyg.softmax import Subset
 from linkcast.nn.transformer import Cache
 
 _OUTSIDERS = 100  # The chance of UNKNOWN is shared as if this many nodes were outside the vocabulary.
@@ -46,10 +47,9 @@ class Augmentation(nn.Module):
         nn.init.zeros_(self.copy_keys.bias)
         self.copy_bias = nn.Sequential(nn.Linear(4, 16), nn.ReLU(), nn.Linear(16, 1))
 
-    def copyable(self, encoder: Encoder, lexicon: Lexicon, retrieved: Retrieved) -> Copyable:
-        codes = lexicon.tensor(retrieved.column(retrieved.pool.y))
-        similarity = lexicon.tensor(retrieved.similarity).asinh()
-        rank = torch.arange(1, codes.shape[1] + 1).to(similarity).expand_as(similarity)
+    def copyable(self, encoder: Encoder, lexicon: Lexicon, shown: Shown) -> Copyable:
+        codes, similarity = shown.outcomes, shown.similarity.asinh()
+        rank = torch.arange(1.0, codes.shape[1] + 1, device=codes.device).expand_as(similarity)
         traits = [similarity, 5 * (similarity - similarity[:, :1]), rank.log(), (codes != PAD).sum(2).log1p()]
         bias = 4 * self.copy_bias(torch.stack(traits, -1)).expand_as(codes) - 4
         return Copyable(codes.flatten(1), self.copy_keys(encoder.embedded(lexicon, codes.flatten(1))), bias.flatten(1))
@@ -65,35 +65,46 @@ class Generator(nn.Module):
         self.copy_keys = nn.Linear(encoder.width, encoder.width + 1)
         self.augmentation: Augmentation | None = None
 
-    def output_layer(self, lexicon: Lexicon) -> tuple[Tensor, Tensor]:
-        table, bias = self.encoder.embedded(lexicon, lexicon.words), 4 * self.bias
-        extra = self.augmentation
-        return (table + extra.output, bias + extra.output_bias) if extra else (table, bias)
+    def output_layer(self, lexicon: Lexicon, subset: Subset | None = None) -> tuple[Tensor, Tensor]:
+        def rows(table: Tensor) -> Tensor:
+            return table if subset is None else table.index_select(0, subset.tokens)
+
+        table, bias = self.encoder.embedded(lexicon, rows(lexicon.words)), 4 * rows(self.bias)
+        if extra := self.augmentation:
+            table, bias = table + rows(extra.output), bias + rows(extra.output_bias)
+        return table, bias if subset is None else bias + subset.log_weights
 
     def read(
-        self, lexicon: Lexicon, x: Tensor, y: Tensor | None, retrieved: Retrieved | None
+        self, lexicon: Lexicon, x: Tensor, y: Tensor | None, shown: Shown | None
     ) -> tuple[Tensor, Copyable, Cache]:
         extra = self.augmentation
-        prefix = extra.fusion(self.encoder, lexicon, retrieved) if extra and extra.fusion and retrieved else None
+        prefix = extra.fusion(self.encoder, lexicon, shown) if extra and extra.fusion and shown else None
         states, cache = self.encoder(lexicon, x, y, prefix)
         sources = x if self.copies else x[:, :0]
         keys = self.copy_keys(states[:, : sources.shape[1]])
         parts = [Copyable(sources, keys[..., 1:] / math.sqrt(self.encoder.width), keys[..., 0] - 3)]
-        if extra and extra.copies and retrieved:
-            parts.append(extra.copyable(self.encoder, lexicon, retrieved))
+        if extra and extra.copies and shown:
+            parts.append(extra.copyable(self.encoder, lexicon, shown))
         codes, keys, bias = (torch.cat(columns, 1) for columns in zip(*parts, strict=True))
         copyable = Copyable(codes, keys, bias.masked_fill(codes < SPECIALS, _IMPOSSIBLE)[:, None])
         return states, copyable if y is None else copyable.after(y), cache
 
-    def loss(self, lexicon: Lexicon, x: Tensor, y: Tensor, retrieved: Retrieved | None, any_order: bool) -> Tensor:
+    def loss(
+        self, lexicon: Lexicon, x: Tensor, y: Tensor, shown: Shown | None, subset: Subset | None, any_order: bool
+    ) -> Tensor:
         """With `any_order`, each place of y is asked for all the nodes still to come; otherwise for the next token."""
-        states, copyable, _ = self.read(lexicon, x, y, retrieved)
-        layer = self.output_layer(lexicon)
+        states, copyable, _ = self.read(lexicon, x, y, shown)
+        layer = self.output_layer(lexicon, subset)
+
+        def columns(codes: Tensor) -> Tensor:
+            tokens = lexicon.tokens[codes]
+            return tokens if subset is None else torch.searchsorted(subset.tokens, tokens)
+
         generated, shares = _chances(states[:, x.shape[1] - 1 :], copyable, layer)
         targets = functional.pad(y, (0, 1), value=END)
-        chances = _chances_of(targets, lexicon, generated, shares, copyable.codes)  # row, place, target
+        chances = _chances_of(targets, columns(targets), generated, shares, copyable.codes)  # row, place, target
 
-        sizes, places = (y != PAD).sum(1)[:, None, None], torch.arange(targets.shape[1]).to(y)
+        sizes, places = (y != PAD).sum(1)[:, None, None], torch.arange(targets.shape[1], device=y.device)
         place, target = places[:, None], places[None]
         wanted = ((target >= place) if any_order else (target == place)) & (target < sizes)
         wanted |= (place == sizes) & (target == places[-1])
@@ -103,26 +114,28 @@ class Generator(nn.Module):
             return (by_place[:, 0] + by_place[:, 1:].sum(1) / sizes.flatten()).mean()
         known = x[:, :-1] != PAD
         logits = functional.linear(states[:, : x.shape[1] - 1][known], *layer)
-        history = functional.cross_entropy(logits, lexicon.tokens[x[:, 1:][known]], reduction="sum")
+        history = functional.cross_entropy(logits, columns(x[:, 1:][known]), reduction="sum")
         return (by_place.sum() + history) / (known.sum() + wanted.sum())
 
 
-def next_chances(state: Tensor, copyable: Copyable, layer: tuple[Tensor, Tensor], lexicon: Lexicon) -> Floats:
-    """For one state of each row, the chance of every code."""
+def next_chances(
+    state: Tensor, copyable: Copyable, layer: tuple[Tensor, Tensor], tokens: Tensor, places: Tensor
+) -> Floats:
+    """For one state of each row, the chance in each of some columns: those of `tokens`, with the copies at `places`."""
     generated, shares = _chances(state, copyable, layer)
     generated[..., UNKNOWN] /= _OUTSIDERS
-    chances = generated[:, 0].mul_(shares[:, 0, :1]).index_select(1, lexicon.tokens)
-    return chances.scatter_add_(1, copyable.codes, shares[:, 0, 1:]).numpy()
+    chances = generated[:, 0].mul_(shares[:, 0, :1]).index_select(1, tokens)
+    return chances.scatter_add_(1, places, shares[:, 0, 1:]).numpy()
 
 
 def _chances(states: Tensor, copyable: Copyable, layer: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor]:
     """The chance of each token if one is generated; and the chances of generating and of each copy."""
     copy_logits = torch.baddbmm(copyable.bias[:, -states.shape[1] :], states, copyable.keys.transpose(1, 2))
-    shares = functional.pad(copy_logits, (1, 0)).softmax(2)
-    return functional.linear(states, *layer).softmax(2), shares
+    shares = functional.pad(copy_logits, (1, 0)).softmax(2, torch.float32)
+    return functional.linear(states, *layer).softmax(2, torch.float32), shares
 
 
-def _chances_of(codes: Tensor, lexicon: Lexicon, generated: Tensor, shares: Tensor, sources: Tensor) -> Tensor:
-    tokens = lexicon.tokens[codes][:, None].expand(-1, generated.shape[1], -1)
+def _chances_of(codes: Tensor, columns: Tensor, generated: Tensor, shares: Tensor, sources: Tensor) -> Tensor:
+    tokens = columns[:, None].expand(-1, generated.shape[1], -1)
     by_generating = generated.gather(2, tokens) / torch.where(tokens == UNKNOWN, _OUTSIDERS, 1)
     return by_generating * shares[..., :1] + shares[..., 1:] @ (sources[..., None] == codes[:, None]).to(shares)

@@ -7,6 +7,7 @@ import numpy as np
 from torch import nn
 
 from linkcast.arrays import Arrays, Floats, Ints, run_starts
+from linkcast.devices import seeded
 from linkcast.graph import overlap
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -20,11 +21,10 @@ from linkcast.models.rag4dyg.encoder import Encoder
 from linkcast.models.rag4dyg.fusion import Concatenation, GraphFusion, MlpFusion, Retrieved
 from linkcast.models.rag4dyg.generator import Augmentation
 from linkcast.models.rag4dyg.pool import Pool
-from linkcast.models.rag4dyg.retrieval import Contrastive, Keys, Lexical, Retriever
+from linkcast.models.rag4dyg.retrieval import Contrastive, Index, Lexical, Retriever
 from linkcast.models.rag4dyg.settings import RagSettings
 from linkcast.models.rag4dyg.stages import fit_generator
 from linkcast.parallel import in_parallel
-from linkcast.training import seeded
 
 
 class Rag4DyG(SimpleDyG):
@@ -75,8 +75,8 @@ class Rag4DyG(SimpleDyG):
 
     def learn_to_retrieve(self, history: History, lines: Lines) -> None:
         if isinstance(self.retriever, Contrastive):
-            with self._training(history, 1) as (lexicon, rng):
-                fit_retriever(self.retriever.encoder, lexicon, lines, self.shape.horizon, self.settings, rng)
+            with self._training(history, 1) as step:
+                fit_retriever(self.retriever.encoder, lines, self.shape.horizon, self.settings, step)
 
     def retrieve_in_training(self, history: History, lines: Lines) -> Retrieved:
         """Demonstrations for the latest lines, as many as the pool holds, each from the lines of earlier windows."""
@@ -89,8 +89,9 @@ class Rag4DyG(SimpleDyG):
             (start, end), count = window, self.settings.demonstrations
             first = int(np.searchsorted(-lines.time, -lines.time[start], "right"))
             earlier = slice(first, first + self.settings.pool)
+            index = Index(lines[earlier], keys[earlier], self.settings.exact_search)
             with answering():
-                found = self.retriever.nearest(keys[start:end], lines[earlier], keys[earlier], count)
+                found = self.retriever.nearest(lines[start:end], keys[start:end], index, count)
             return np.where(found.rows >= 0, found.rows + first, -1), found.similarity
 
         rows, similarity = zip(*in_parallel(retrieve, pairwise(starts.tolist())), strict=True)
@@ -101,11 +102,9 @@ class Rag4DyG(SimpleDyG):
         lines = lines[: len(retrieved.rows)]
         self.generator.requires_grad_(False)
         self.generator.augmentation.requires_grad_(True)
-        with self._training(history, 2) as (lexicon, rng):
+        with self._training(history, 2) as step:
             schedule = self.settings.fusion_epochs, self.settings.fusion_rate
-            fit_generator(
-                "Training the fusion", self.generator, lexicon, lines, retrieved, schedule, self.settings, rng
-            )
+            fit_generator("Training the fusion", self.generator, lines, retrieved, schedule, step)
 
     def explain(self, history: History, src: int, dst: int | None, time: int) -> Demonstrations:
         with answering():
@@ -117,14 +116,11 @@ class Rag4DyG(SimpleDyG):
         before, after = (Lists.from_matrix(lines.src, lines.time, nodes) for nodes in (partners, lines.y - SPECIALS))
         return Demonstrations(before, is_received[is_partner], after, retrieved.similarity[0, found])
 
-    def pool(self, history: History, end: int) -> tuple[Lines, Keys]:
-        context = self.context(history)
+    def pool(self, history: History, end: int) -> Index:
+        encode = partial(self.retriever.keys, self.context(history).lexicon)
         with contexts_lock:
-            if context.pool is None:
-                context.pool = Pool(
-                    history, self.shape, self.settings.pool, partial(self.retriever.keys, context.lexicon)
-                )
-        return context.pool.until(end)
+            pool = history.kept((self, "pool"), lambda: Pool(history, self.shape, self.settings, encode))
+        return pool.until(history, end)
 
     def queries(self, history: History, asked: Lists) -> tuple[Lines, Retrieved]:
         """All the times asked about must share one pool."""
@@ -133,7 +129,7 @@ class Rag4DyG(SimpleDyG):
             self.retriever.keys(self.context(history).lexicon, lines),
             self.pool(history, int(self._pool_end(asked.time)[0])),
         )
-        return lines, self.retriever.nearest(keys, *pool, self.settings.demonstrations)
+        return lines, self.retriever.nearest(lines, keys, pool, self.settings.demonstrations)
 
     def _networks(self) -> nn.ModuleDict:
         networks = super()._networks()

@@ -2,6 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,6 +19,20 @@ from linkcast.models.rag4dyg.fusion import Retrieved
 Keys = Any  # A dense or sparse array with a row for each line
 
 _SKETCH = 256
+_SHORTLIST = 16  # Lines compared for each that is wanted
+
+
+@dataclass(frozen=True)
+class Index:
+    """A pool of lines, latest first, so that of equally similar lines the later is taken."""
+
+    lines: Lines
+    keys: Keys
+    exact_search: int  # The most lines that are all compared
+
+    @cached_property
+    def postings(self) -> overlap.Postings:
+        return overlap.Postings.of(self.lines.x - SPECIALS)
 
 
 class Retriever(ABC):
@@ -27,16 +43,20 @@ class Retriever(ABC):
     def compare(self, queries: Keys, pool: Keys) -> Floats:
         """The similarity of up to `BLOCK` queries to each line of the pool; 0 or less for nothing in common."""
 
-    def nearest(self, queries: Keys, pool: Lines, pool_keys: Keys, count: int) -> Retrieved:
-        """The pool is latest first, so that of equally similar lines the later is taken."""
-        rows, similarity = np.full((queries.shape[0], count), -1), np.zeros((queries.shape[0], count), np.float32)
-        for start in range(0, len(rows) if len(pool) else 0, BLOCK):
-            values = self.compare(queries[start : start + BLOCK], pool_keys)
-            best = largest(values, count)
-            found = (slice(start, start + BLOCK), slice(best.shape[1]))
-            similarity[found] = np.take_along_axis(values, best, axis=1).clip(0)
-            rows[found] = np.where(similarity[found] > 0, best, -1)
-        return Retrieved(pool, rows, similarity)
+    def search(self, lines: Lines, queries: Keys, pool: Index, count: int) -> tuple[Ints, Floats]:
+        """The best rows of the pool for up to `BLOCK` queries, and their similarities."""
+        values = self.compare(queries, pool.keys)
+        best = largest(values, count)
+        return best, np.take_along_axis(values, best, axis=1)
+
+    def nearest(self, lines: Lines, queries: Keys, pool: Index, count: int) -> Retrieved:
+        rows, similarity = np.full((len(lines), count), -1), np.zeros((len(lines), count), np.float32)
+        for start in range(0, len(rows) if len(pool.lines) else 0, BLOCK):
+            block = slice(start, start + BLOCK)
+            best, values = self.search(lines[block], queries[block], pool, count)
+            found = (block, slice(best.shape[1]))
+            rows[found], similarity[found] = np.where(values > 0, best, -1), values.clip(0)
+        return Retrieved(pool.lines, rows, similarity)
 
 
 class Contrastive(Retriever):
@@ -58,6 +78,17 @@ class Contrastive(Retriever):
         block = torch.from_numpy(np.resize(queries, (BLOCK, queries.shape[1])))
         return (block @ torch.from_numpy(pool).T)[: len(queries)].numpy()
 
+    def search(self, lines: Lines, queries: Keys, pool: Index, count: int) -> tuple[Ints, Floats]:
+        """In a large pool: among the lines that share most of the query's rare nodes, and some of the latest."""
+        if len(pool.lines) <= pool.exact_search:
+            return super().search(lines, queries, pool, count)
+        listed = pool.postings.shortlists(lines.x - SPECIALS, _SHORTLIST * count)
+        values = np.stack(
+            [np.einsum("lk,k->l", pool.keys[rows], key) for rows, key in zip(listed, queries, strict=True)]
+        )
+        best = largest(values, count)
+        return np.take_along_axis(listed, best, axis=1), np.take_along_axis(values, best, axis=1)
+
 
 class Lexical(Retriever):
     """BM25 or Jaccard over the nodes of x."""
@@ -69,6 +100,10 @@ class Lexical(Retriever):
         return overlap.bags(lines.x - SPECIALS, len(lexicon.tokens) - SPECIALS)
 
     def compare(self, queries: Keys, pool: Keys) -> Floats:
+        width = max(queries.shape[1], pool.shape[1])  # A request may bring nodes that the pool has not seen.
+        queries, pool = (
+            scipy.sparse.csr_array((b.data, b.indices, b.indptr), (b.shape[0], width)) for b in (queries, pool)
+        )
         # Sums run in the order of node numbers; single precision hides what that does to their last digits.
         similarity: Floats = self.measure(queries, pool).astype(np.float32).toarray()
         return similarity

@@ -15,6 +15,7 @@ _PAPER: dict[str, object] = {
     "centre": "id",
     "likely_enough": 1.0,
     "vocabulary": 1_000_000,
+    "exact_softmax": 10**9,
     "dropout": 0.1,
     "id_dropout": 0.0,
     "lateness": 0.0,
@@ -53,6 +54,7 @@ class BackboneSettings(Settings):
     centre: str = choice("features", "id")
     likely_enough: float = setting(0.08, 0.0, 1.0)  # Generation goes on past END for a node with this chance.
     vocabulary: int = setting(20_000, 1, 10_000_000)
+    exact_softmax: int = setting(10_000, 0, 10**9)  # With more tokens than this, training samples them.
     layers: int = setting(2, 1, 48)
     heads: int = setting(2, 1, 64)
     width: int = setting(64, 4, 4096)
@@ -74,6 +76,7 @@ class BackboneSettings(Settings):
 class RagSettings(BackboneSettings):
     demonstrations: int = setting(16, 1, 256)
     pool: int = setting(20_000, 1, 10_000_000)
+    exact_search: int = setting(20_000, 0, 10**9)  # In a larger pool, only a shortlist is compared.
     retriever: str = choice("contrastive", "bm25", "jaccard")
     overlap_weight: float = setting(0.8, 0.0, 1.0)
     threshold: float = setting(0.8, 0.0, 1.0)

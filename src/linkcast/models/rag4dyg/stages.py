@@ -2,21 +2,25 @@
 
 import math
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from torch import Tensor, nn
 
 from linkcast.arrays import Floats, Ints
+from linkcast.devices import precision
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
 from linkcast.graph.sequences import PAD, Lines, Shape
 from linkcast.models.rag4dyg.encoder import Lexicon
-from linkcast.models.rag4dyg.fusion import Retrieved
+from linkcast.models.rag4dyg.fusion import Retrieved, Shown
 from linkcast.models.rag4dyg.generator import Generator
 from linkcast.models.rag4dyg.settings import BackboneSettings
+from linkcast.models.rag4dyg.softmax import Subset
 from linkcast.progress import stage
-from linkcast.splits import busy_windows
-from linkcast.training import Schedule, train
+from linkcast.splits import LATEST_EVENTS, busy_windows
+from linkcast.training import Lesson, Part, Schedule, train
 
 _BATCHES_SORTED_TOGETHER = 16
 _LEAST_STEPS, _ENOUGH_STEPS = 40, 400
@@ -25,7 +29,7 @@ _LEAST_STEPS, _ENOUGH_STEPS = 40, 400
 def past_outcomes(history: History, until: int, horizon: int) -> Iterator[Lists]:
     """For each window counted back from `until`, latest first: who was active in it, and whom they met."""
     while starts := busy_windows(history, until, horizon, 1):
-        yield history.partners(starts[0], starts[0] + horizon)
+        yield history.partners(starts[0], starts[0] + horizon, LATEST_EVENTS)
         until = starts[0]
 
 
@@ -53,44 +57,58 @@ def bucketed_batches(sizes: Ints, weights: Floats, batch: int, rng: np.random.Ge
             yield from (batches[number] for number in rng.permutation(len(batches)))
 
 
-def run_stage(
-    label: str,
-    network: nn.Module,
-    loss: Callable[[Ints], Tensor],
-    batches: Iterator[Ints],
-    steps: float,
-    rate: float,
-    settings: BackboneSettings,
-) -> None:
-    # A small log needs more passes than a large one to take enough steps.
-    count = min(math.ceil(max(steps, min(3 * steps, _ENOUGH_STEPS), _LEAST_STEPS)), settings.most_steps)
-    with stage(label, count) as advance:
-        train(network, loss, batches, Schedule(count, rate, settings.weight_decay, largest_gradient=1), advance)
+@dataclass(frozen=True)
+class Stage:
+    """One stage of training, and the lexicon on the CPU and on its device."""
+
+    settings: BackboneSettings
+    lexicon: Lexicon
+    on_device: Lexicon
+    rng: np.random.Generator
+
+    def run(
+        self,
+        label: str,
+        network: nn.Module,
+        batches: Iterator[Ints],
+        prepare: Callable[[Part], Any],
+        loss: Callable[[Any], Tensor],
+        steps_and_rate: tuple[float, float],
+    ) -> None:
+        (steps, rate), device = steps_and_rate, self.on_device.tokens.device
+        # A small log needs more passes than a large one to take enough steps.
+        count = min(math.ceil(max(steps, min(3 * steps, _ENOUGH_STEPS), _LEAST_STEPS)), self.settings.most_steps)
+        lesson = Lesson(batches, loss, prepare, int(self.rng.integers(2**31)), device, precision(device))
+        with stage(label, count) as advance:
+            train(network, lesson, Schedule(count, rate, self.settings.weight_decay, largest_gradient=1), advance)
 
 
 def fit_generator(
     label: str,
     generator: Generator,
-    lexicon: Lexicon,
     lines: Lines,
     retrieved: Retrieved | None,
     epochs_and_rate: tuple[float, float],
-    settings: BackboneSettings,
-    rng: np.random.Generator,
+    step: Stage,
 ) -> None:
+    settings, tokens, count = step.settings, step.lexicon.tokens.numpy(), len(step.lexicon.words)
     lengths, sizes, any_order = lines.lengths, (lines.y != PAD).sum(axis=1), settings.objective == "any_order"
 
-    def loss(rows: Ints) -> Tensor:
+    def prepare(part: Part) -> tuple[Ints, Ints, Shown | None, Subset | None]:
+        rows, subset = part.rows, None
         x, y = lines.x[rows, -lengths[rows].max() :], lines.y[rows, : sizes[rows].max()]
         if any_order:
-            y = np.take_along_axis(y, np.argsort(rng.random(y.shape) + (y == PAD), axis=1), axis=1)
-        return generator.loss(
-            lexicon, lexicon.tensor(x), lexicon.tensor(y), retrieved and retrieved.of(rows), any_order
-        )
+            y = np.take_along_axis(y, np.argsort(part.rng.random(y.shape) + (y == PAD), axis=1), axis=1)
+        if count > settings.exact_softmax:
+            subset = Subset.draw(tokens[y if any_order else np.hstack([x, y])], count, part.rng)
+        return x, y, retrieved.of(rows).shown() if retrieved else None, subset
+
+    def loss(inputs: tuple[Tensor, Tensor, Shown | None, Subset | None]) -> Tensor:
+        return generator.loss(step.on_device, *inputs, any_order)
 
     lateness = np.searchsorted(lines.time[::-1], lines.time, "right") / len(lines)
     batches = bucketed_batches(
-        np.log2(sizes).astype(int) << 16 | lengths, lateness**settings.lateness, settings.batch, rng
+        np.log2(sizes).astype(int) << 16 | lengths, lateness**settings.lateness, settings.batch, step.rng
     )
     epochs, rate = epochs_and_rate
-    run_stage(label, generator, loss, batches, epochs * len(lines) / settings.batch, rate, settings)
+    step.run(label, generator, batches, prepare, loss, (epochs * len(lines) / settings.batch, rate))

@@ -1,0 +1,87 @@
+"""Several workers on one job, as started by `torchrun`. Outside `distributed` there is one, and nothing here acts."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from datetime import timedelta
+from typing import TYPE_CHECKING, Any
+
+from linkcast.errors import ClusterError
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+    from torch import Tensor
+
+_PATIENCE = timedelta(hours=24)  # A worker that has finished its share waits for the slowest.
+_place: ContextVar[tuple[int, int]] = ContextVar("place", default=(0, 1))
+
+
+def is_launched() -> bool:
+    return all(name in os.environ for name in ("RANK", "WORLD_SIZE", "MASTER_ADDR", "MASTER_PORT"))
+
+
+def rank() -> int:
+    return _place.get()[0]
+
+
+def size() -> int:
+    return _place.get()[1]
+
+
+@contextmanager
+def distributed() -> Iterator[None]:
+    """Share the work of `fit`, `refit`, `predict_to` and `score_to` among the workers that `torchrun` started.
+
+    Every worker must make the same calls inside it. In a process that was started alone, it does nothing.
+    """
+    import torch
+    import torch.distributed as peers
+
+    is_ours = is_launched() and not peers.is_initialized()
+    if is_ours:
+        store, own, count = next(peers.rendezvous("env://"))  # type: ignore[attr-defined]
+        # torchrun keeps its store over restarts, with the addresses of the workers that died.
+        attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
+        store = peers.PrefixStore(f"linkcast/{attempt}", store)  # type: ignore[attr-defined]
+        backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() and peers.is_nccl_available() else "gloo"
+        peers.init_process_group(backend, store=store, rank=own, world_size=count, timeout=_PATIENCE)
+    token = _place.set((peers.get_rank(), peers.get_world_size()) if peers.is_initialized() else (0, 1))
+    try:
+        yield
+    finally:
+        _place.reset(token)
+        if is_ours:
+            peers.destroy_process_group()
+
+
+def add_up(values: "Tensor | NDArray[Any]") -> None:
+    """Replace each worker's values by their sum over all workers."""
+    if size() == 1:
+        return
+    import torch
+    import torch.distributed as peers
+
+    try:
+        peers.all_reduce(torch.as_tensor(values))
+    except RuntimeError as error:
+        raise ClusterError(f"Another worker has stopped, so this one does too. Run the job again. ({error})") from None
+
+
+def everyones(number: int) -> list[int]:
+    """The number that each worker gives. None goes on until all have got here."""
+    import numpy as np
+
+    numbers = np.zeros(size(), np.int64)
+    numbers[rank()] = number
+    add_up(numbers)
+    return [int(one) for one in numbers]
+
+
+def wait_for_all() -> None:
+    everyones(0)
+
+
+def require_same(fingerprint: bytes, what: str) -> None:
+    if len(set(everyones(int.from_bytes(fingerprint[:7])))) > 1:
+        raise ClusterError(f"The workers do not all have the same {what}. Give each the same files and options.")
