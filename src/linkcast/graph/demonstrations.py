@@ -7,8 +7,8 @@ import numpy as np
 
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.kernels import helper, inlined
-from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, span, walk
-from linkcast.graph.segment import SENT, node_key
+from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, expect_key, is_large, span, walk
+from linkcast.graph.segment import RECEIVED, SENT, node_key
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import (
     ALIGNED,
@@ -16,6 +16,7 @@ from linkcast.graph.votes import (
     CLOSE_DEMONSTRATIONS,
     DEMONSTRATIONS,
     FOLLOWED,
+    LAST_BALLOT,
     Evidence,
     Reach,
     count_before,
@@ -41,7 +42,11 @@ def _fill_profile(
 ) -> None:
     trail, rarities, age = evidence.trail, evidence.rarities, 0
     clear(profile)
-    for event in range(walk(graph, node, BOTH, ALWAYS, cut, NEWEST, reach.profile, trail)):
+    events = walk(graph, node, BOTH, ALWAYS, cut, NEWEST, reach.profile, trail)
+    for event in range(events if is_large(graph.segments) and rarities.size[0] < len(rarities.keys) else 0):
+        expect_key(graph.segments, node_key(trail.others[event], SENT))
+        expect_key(graph.segments, node_key(trail.others[event], RECEIVED))
+    for event in range(events):
         if reach.horizon:
             age = (cut - 1 - trail.times[event]) // reach.horizon
         else:
@@ -123,7 +128,7 @@ def vote_by_demonstrations(graph: Graph, reach: Reach, src: int, time: int, evid
     columns = (DEMONSTRATIONS, CLOSE_DEMONSTRATIONS, ALIGNED, CLOSE_ALIGNED, FOLLOWED)
     for column in columns:
         totals[column] = _NEVER_SEEN
-    waiting = heapify(evidence.anchors, _SCORE, evidence.heap)
+    waiting, ballots_before = heapify(evidence.anchors, _SCORE, evidence.heap), evidence.ballots[0]
     for taken in range(min(waiting, reach.demonstrations)):
         row = pop(evidence.heap, waiting - taken)
         node, cut = evidence.anchor_places[row, 0], evidence.anchor_places[row, 1]
@@ -141,8 +146,9 @@ def vote_by_demonstrations(graph: Graph, reach: Reach, src: int, time: int, evid
             totals[columns[place]] += weights[place]
         vote_for_trail(events, columns, weights, evidence)
     for row in range(1, votes.size[0]):
-        for column in columns:
-            votes.values[row, column] /= totals[column]
+        if votes.values[row, LAST_BALLOT] > ballots_before:
+            for column in columns:
+                votes.values[row, column] /= totals[column]
 
 
 @helper

@@ -10,6 +10,7 @@ from linkcast.arrays import Floats, Ints
 from linkcast.graph.board import clear, enter, find, heapify, pop
 from linkcast.graph.demonstrations import vote_by_demonstrations, vote_by_newcomers
 from linkcast.graph.kernels import helper, inlined
+from linkcast.graph.lanes import LANES, larger, load, store
 from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, SENDING, Graph, walk
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import (
@@ -196,8 +197,8 @@ def gather(graph: Graph, vectors: Vectors, reach: Reach, src: int, time: int, ev
         _taste(vectors, src, partners, evidence)
         if dot(vectors.values[src], vectors.values[src]) > 0:
             _similar_sources(graph, vectors, reach, src, time, evidence)
-    for column in range(VOTE_COUNT):
-        evidence.most[column] = 0
-    for row in range(1, votes.size[0]):
-        for column in range(VOTE_COUNT):
-            evidence.most[column] = max(evidence.most[column], votes.values[row, column])
+    for column in (0, VOTE_COUNT - LANES):  # The two stretches overlap.
+        most = load(votes.values, 0, column)
+        for row in range(1, votes.size[0]):
+            most = larger(most, load(votes.values, row, column))
+        store(evidence.most[None], 0, column, most)

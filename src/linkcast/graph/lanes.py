@@ -1,4 +1,4 @@
-"""Sixteen floats that a kernel keeps in registers. Numba's own vectoriser keeps a matrix product's sums in memory."""
+"""Sixteen floats that a kernel keeps in registers. Numba's own vectoriser keeps running sums in memory."""
 
 from typing import Any
 
@@ -49,7 +49,15 @@ def _add_scaled(_context: Any, total: Any, factor: Any, lanes: Any) -> Any:
     return total(total, types.float32, lanes), generate
 
 
+def _larger(_context: Any, one: Any, other: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered(">", *values), *values)
+
+    return one(one, other), generate
+
+
 register_model(_Lanes)(_model)
 load: Any = intrinsic(_load)  # (matrix, row, column)
 store: Any = intrinsic(_store)  # (matrix, row, column, lanes)
 add_scaled: Any = intrinsic(_add_scaled)  # total + factor * lanes
+larger: Any = intrinsic(_larger)

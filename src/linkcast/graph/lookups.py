@@ -24,6 +24,7 @@ NEVER = 2**62  # Later than every time.
 ALWAYS = -NEVER
 SENDING, RECEIVING, BOTH = 1, 2, 3  # Which of a node's timelines to walk.
 NEWEST, OLDEST = -1, 1  # The end to walk from.
+_SLOTS_IN_CACHE = 200_000  # A smaller index stays in the processor's cache.
 
 
 class Graph(NamedTuple):
@@ -84,6 +85,11 @@ def _entries(segments: Ints, segment: int, key: int, before: int) -> tuple[int, 
 
 
 @inlined
+def is_large(segments: Ints) -> bool:
+    return segments[0, SLOTS] > _SLOTS_IN_CACHE  # type: ignore[no-any-return]
+
+
+@inlined
 def expect_key(segments: Ints, key: int) -> None:
     prefetch(segments[0, TABLE] + 16 * scatter(key, segments[0, SLOTS]))
 
@@ -96,16 +102,16 @@ def expect_ends(segments: Ints, key: int) -> None:
     prefetch(segments[0, TIMES] + 8 * (stop - 1))
 
 
-@helper
+@inlined
 def expect_latest(segments: Ints, key: int) -> None:
     """The same for all that `decayed_counts` and a short `walk` read."""
     start, stop = _whole(segments, 0, key)
     if stop > start:
         prefetch(segments[0, TIMES] + 8 * start)
         prefetch(segments[0, SUMS] + 4 * SCALES * stop - 4)
-        for back in (1, 9, 17):
-            prefetch(segments[0, TIMES] + 8 * max(stop - back, start))
-            prefetch(segments[0, OTHERS] + 4 * max(stop - back, start))
+        prefetch(segments[0, TIMES] + 8 * stop - 8)
+        prefetch(segments[0, OTHERS] + 4 * stop - 4)
+        prefetch(segments[0, TIMES] + 8 * max(stop - 9, start))
 
 
 @inlined
@@ -142,6 +148,23 @@ def decayed_counts(segments: Ints, rates: Floats, key: int, before: int, out: Fl
     return count, first, last
 
 
+@inlined
+def _merge_two(segments: Ints, step: int, count: int, most: int, trail: Trail) -> int:
+    """The usual case of `walk`, without branches that cannot be predicted. It stops before a tie or a last event."""
+    cursors, one, other = trail.cursors, segments[trail.cursors[0, 2]], segments[trail.cursors[1, 2]]
+    times, others = (int64_at(one[TIMES]), int64_at(other[TIMES])), (int32_at(one[OTHERS]), int32_at(other[OTHERS]))
+    a, b, left_a, left_b = cursors[0, 0], cursors[1, 0], cursors[0, 1], cursors[1, 1]
+    role_a, role_b = cursors[0, 3], cursors[1, 3]
+    while count < most and left_a > 1 and left_b > 1 and times[0][a] != times[1][b]:
+        mask = ((times[0][a] - times[1][b]) * step) >> 63  # All ones if the first comes first
+        trail.times[count] = (times[0][a] & mask) | (times[1][b] & ~mask)
+        trail.others[count] = (others[0][a] & mask) | (others[1][b] & ~mask)
+        trail.roles[count] = (role_a & mask) | (role_b & ~mask)
+        a, b, left_a, left_b, count = a + (step & mask), b + (step & ~mask), left_a + mask, left_b + ~mask, count + 1
+    cursors[0, 0], cursors[1, 0], cursors[0, 1], cursors[1, 1] = a, b, left_a, left_b
+    return count
+
+
 @helper
 def walk(graph: Graph, node: int, roles: int, since: int, before: int, step: int, most: int, trail: Trail) -> int:
     """Put up to `most` of a node's events of `[since, before)` on the trail, and return how many.
@@ -162,6 +185,10 @@ def walk(graph: Graph, node: int, roles: int, since: int, before: int, step: int
 
     count = 0
     while live and count < most:
+        if live == 2:
+            count = _merge_two(segments, step, count, most, trail)
+            if count == most:
+                break
         best, best_time, best_other = -1, 0, 0
         for cursor in range(live):
             time = int64_at(segments[cursors[cursor, 2], TIMES])[cursors[cursor, 0]]

@@ -16,6 +16,7 @@ from linkcast.graph.lookups import (
     decayed_counts,
     expect_key,
     expect_latest,
+    is_large,
     span,
     walk,
 )
@@ -199,12 +200,12 @@ def _destination_partners(
 
 @helper
 def _expect(graph: Graph, src: int, next_up: int, after_next: int) -> None:
-    for key in (pair_key(src, after_next, graph.undirected), node_key(after_next, SENT)):
-        expect_key(graph.segments, key)
+    expect_key(graph.segments, pair_key(src, after_next, graph.undirected))
+    expect_key(graph.segments, node_key(after_next, SENT))
     expect_latest(graph.segments, node_key(next_up, SENT))
     if not graph.undirected:
-        for key in (pair_key(after_next, src, graph.undirected), node_key(after_next, RECEIVED)):
-            expect_key(graph.segments, key)
+        expect_key(graph.segments, pair_key(after_next, src, graph.undirected))
+        expect_key(graph.segments, node_key(after_next, RECEIVED))
         expect_latest(graph.segments, node_key(next_up, RECEIVED))
 
 
@@ -225,7 +226,8 @@ def describe_pairs(
         _likeness(evidence, pair_rows[0, _LIKENESS_AT:])
     for row in range(len(destinations)):
         dst, out, last = destinations[row], pair_rows[row], len(destinations) - 1
-        _expect(graph, src, destinations[min(row + 1, last)], destinations[min(row + 2, last)])
+        if is_large(segments):
+            _expect(graph, src, destinations[min(row + 2, last)], destinations[min(row + 4, last)])
         _timeline(segments, rates, pair_key(src, dst, graph.undirected), time, reach.horizon, out, 0)
         if out[SCALES]:
             _rhythm(graph, src, dst, time, out[_RHYTHM_AT:])

@@ -47,7 +47,6 @@ from linkcast.splits import LATEST_EVENTS, busy_windows, known_sources
 from linkcast.training import load_weights, weights_of
 
 _SEQUENCE_BLOCK, _PAIR_BLOCK = 64, 1024
-_SHORTLIST = 512
 _CALIBRATION_WINDOWS, _CALIBRATION_SOURCES, _CALIBRATION_LENGTH = 2, 200, 100
 
 _contexts_lock = threading.Lock()
@@ -178,7 +177,7 @@ class Asdgt(Shortlisting):
         if len(offered) > max(self.settings.exhaustive, k):
             popular = allowed.popular(history, time, self.task.popular_period(history))
             reach = reach_for(self.task.horizon)
-            return retrieve(history, context.vectors, reach, asked, popular, allowed, max(_SHORTLIST, 2 * k))
+            return retrieve(history, context.vectors, reach, asked, popular, allowed, max(self.settings.shortlist, 2 * k))
         with _contexts_lock:
             held = context.everyone
             if held is None or held.time != time or (held.rows[offered] < 0).any():

@@ -39,7 +39,8 @@ class AsdgtSettings(Settings):
     weight_decay: float = setting(0.01, 0.0, 100.0)
     state_epochs: float = setting(5.0, 0.001, 10_000.0)
 
-    exhaustive: int = setting(20_000, 0, 10**9)  # Up to this many destinations are all scored; beyond it, a shortlist.
+    exhaustive: int = setting(2000, 0, 10**9)  # Up to this many destinations are all scored; beyond it, a shortlist.
+    shortlist: int = setting(128, 1, 1_000_000)
 
     presets: ClassVar[Mapping[str, Mapping[str, object]]] = {
         "small": {
