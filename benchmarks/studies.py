@@ -3,10 +3,12 @@
 import hashlib
 import json
 import os
+import re
 import statistics
 from pathlib import Path
 
 RESULTS = Path(__file__).parent / ".results"
+DOCS = Path(__file__).parents[1] / "docs"
 
 
 def digest(*key) -> str:
@@ -30,10 +32,26 @@ def mean_and_spread(values, digits=3) -> str:
     return f"{mean:.{digits}f}{spread}".replace("0.", ".")
 
 
+def _row(cells) -> str:
+    return f"| {' | '.join(map(str, cells))} |"
+
+
+def _head(names) -> str:
+    return f"{_row(names)}\n{'|---' * len(names)}|"
+
+
 def print_row(*cells) -> None:
-    print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    print(_row(cells), flush=True)
 
 
 def print_head(*names) -> None:
-    print_row(*names)
-    print("|---" * len(names) + "|")
+    print(_head(names), flush=True)
+
+
+def write_table(page: Path, name: str, head, rows) -> None:
+    """Print a table, and put it in place of the one that follows the comment <!-- name --> in a page."""
+    table = "\n".join([_head(head), *map(_row, rows)])
+    print(f"\n{name}\n{table}", flush=True)
+    text, mark = page.read_text() if page.exists() else "", f"<!-- {name} -->"
+    text, found = re.subn(rf"{re.escape(mark)}\n(\n?(\|.*\n)+)?", lambda _: f"{mark}\n\n{table}\n", text)
+    page.write_text(text if found else f"{text}\n{mark}\n\n{table}\n")

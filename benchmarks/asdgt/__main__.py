@@ -106,6 +106,7 @@ def main():
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--examples", type=int, default=30_000, help="the length of training, in meetings")
     parser.add_argument("--cap", type=float, default=120, help="the most seconds that TGN trains in `speed`")
+    parser.add_argument("--device", default="cpu", help="for `speed`")
     parser.add_argument("--validation", action="store_true", help="measure on the 15%% before the test part")
     parser.add_argument("--results", type=Path, default=RESULTS)
     arguments = parser.parse_args()
@@ -116,7 +117,7 @@ def main():
         source = str(file) if file.exists() else data
         print(f"\n{name}, on {data}\n", flush=True)
         if name == "speed":
-            race(source, arguments.validation, arguments.cap)
+            race(source, arguments.validation, arguments.cap, arguments.device)
         else:
             print_study(STUDIES[name], source, arguments)
 

@@ -1,16 +1,24 @@
 """Training speed beside TGN (Table 4.7): one process, the same events, one contender at a time on all cores."""
 
 import time
+from dataclasses import replace
+from functools import partial
 from typing import NamedTuple
 
-from benchmarks.peers.tgn import LIBRARIES
+from benchmarks.peers.next_events import peer_curve
+from benchmarks.peers.temporal import batches
+from benchmarks.peers.tgn import GeometricTgn
 from benchmarks.streams import Stream
 from benchmarks.studies import print_head, print_row
 from linkcast.models.asdgt.model import Asdgt
 from linkcast.models.asdgt.settings import AsdgtSettings
 
-_MOST_EPOCHS, _PATIENCE = 50, 5
 _LEARNING_RATES = (1e-4, 1e-3)  # The examples' own, and a quicker one
+_SETTINGS = {
+    "small": AsdgtSettings.parse({}, "small"),
+    "default": AsdgtSettings(),
+    "cut short": AsdgtSettings(most_examples=10_000),
+}
 
 
 class Result(NamedTuple):
@@ -22,49 +30,27 @@ class Result(NamedTuple):
         return f"{self.speed:,.0f}", f"{self.ap:.4f}", f"{self.seconds:.1f}"
 
 
-def race(source: str, validation: bool, cap: float) -> None:
+def race(source: str, validation: bool, cap: float, device: str) -> None:
     stream = Stream.read(source, validation)
-    _asdgt(stream, AsdgtSettings(most_examples=100))  # Loads the compiled kernels, as the peers get their imports free.
+    asdgt = partial(_asdgt, stream, device)
+    asdgt(AsdgtSettings(most_examples=100))  # Loads the compiled kernels, as the peers get their imports free.
     print_head("Model", "Events a second", "Best AP", "Seconds to it", "Stopped")
-    speeds = {name: _tgn_speed(kind, stream) for name, kind in LIBRARIES.items()}
-    fastest = max(speeds, key=speeds.get)
-    for name in speeds.keys() - {fastest}:
-        print_row(f"TGN, {name}", f"{speeds[name]:,.0f}", "", "", "after one epoch")
-    best = 0.0
     for rate in _LEARNING_RATES:
-        result, reason = _tgn(LIBRARIES[fastest](stream, rate, 0), cap)
-        print_row(f"TGN, {fastest}, learning rate {rate:g}", *result.cells(), reason)
-        best = max(best, result.ap)
-    for preset in ("small", None):
-        result = _asdgt(stream, AsdgtSettings.parse({}, preset))
-        print_row(f"asdgt, {preset or 'default'}", *result.cells(), "as scheduled")
-    for examples in (10_000 << doubling for doubling in range(6)):
-        if (result := _asdgt(stream, AsdgtSettings(most_examples=examples))).ap > best:
-            print_row("asdgt, default, cut short", *result.cells(), f"after {examples:,} events, ahead of TGN")
-            break
-
-
-def _tgn_speed(kind, stream) -> float:
-    return len(stream.training.events) / kind(stream, _LEARNING_RATES[0], 0).train_epoch()
+        result, reason = _tgn(GeometricTgn(stream, rate, 0, device), cap)
+        print_row(f"TGN, torch-geometric, learning rate {rate:g}", *result.cells(), reason)
+    for name, settings in _SETTINGS.items():
+        print_row(f"asdgt, {name}", *asdgt(settings).cells(), "as scheduled")
 
 
 def _tgn(model, cap):
-    """Its best epoch is chosen on the judged part itself, and judging costs it no time. Both favour TGN."""
-    seconds, curve, reason = 0.0, [], f"after {_MOST_EPOCHS} epochs"
-    for _ in range(_MOST_EPOCHS):
-        seconds += model.train_epoch()
-        curve.append((model.figures()["ap"], seconds))
-        if seconds > cap or max(curve) not in curve[-_PATIENCE:]:
-            reason = f"at the cap of {cap:g} s" if seconds > cap else f"{_PATIENCE} epochs after its best"
-            break
-    speed = len(curve) * len(model.stream.training.events) / seconds
-    return Result(speed, *max(curve)), reason
+    curve = peer_curve(model, batches(*model.stream.judged.indices(len(model.src))[:2]), cap)
+    return Result(curve.events_a_second, curve.best.ap, curve.best.seconds), curve.stopped
 
 
-def _asdgt(stream, settings):
+def _asdgt(stream, device, settings):
     """Its time includes coarsening and sampling."""
     started, history = time.perf_counter(), stream.training.history
-    model = Asdgt.untrained(history, stream.task(0), settings)
+    model = Asdgt.untrained(history, replace(stream.task(0), device=device), settings)
     trainer = model.link_trainer(history)
     trainer.fit()
     seconds = time.perf_counter() - started

@@ -1,6 +1,7 @@
 """A fitted model together with its history."""
 
 import os
+from copy import deepcopy
 from pathlib import Path
 from typing import Any, Unpack
 
@@ -179,13 +180,16 @@ class Forecaster:
             "node_features": history.features.names,
             "segments": len(history.segments),
             "forgotten_since_fit": state.forgotten,
-        } | describe_events(
-            state.schema, [part.events for part in history.segments], len(history.nodes), state.forgotten
-        )
+        } | deepcopy(history.kept("summary", lambda: _describe(state), (len(history.nodes), repr(state.schema))))
 
     def __repr__(self) -> str:
         history = self._state.history
         return f"<Forecaster: {self._state.trained.name}, {len(history):,} events, {len(history.nodes):,} nodes>"
+
+
+def _describe(state: State) -> Summary:
+    events = [segment.events for segment in state.history.segments]
+    return describe_events(state.schema, events, len(state.history.nodes), state.forgotten)
 
 
 def load(folder: Folder, *, verify: bool = False) -> Forecaster:

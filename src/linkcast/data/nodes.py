@@ -56,6 +56,11 @@ class Nodes:
         hashes = np.append(self.hashes, stable_hashes(new))
         return Nodes(self.two_spaces, pa.concat_arrays([self.ids, new]), sides, hashes), numbers
 
+    def with_stranger(self) -> "Nodes":
+        """These nodes and a last one that nobody has seen, for training. The ids are left out, to save copying them."""
+        hashes = np.append(self.hashes, stable_hashes(pa.array([""])))  # No user's id is empty.
+        return Nodes(self.two_spaces, pa.nulls(len(hashes)), np.append(self.sides, np.int8(DESTINATION)), hashes)
+
     def take(self, numbers: Ints) -> "Nodes":
         return Nodes(self.two_spaces, self.ids.take(numbers), self.sides[numbers], self.hashes[numbers])
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.kernels import helper, inlined
-from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, expect_key, is_large, span, walk
-from linkcast.graph.segment import RECEIVED, SENT, node_key
+from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, OLDEST, SENDING, Graph, expect_node, is_large, span, walk
+from linkcast.graph.segment import SENT, node_key
 from linkcast.graph.vectors import Vectors
 from linkcast.graph.votes import (
     ALIGNED,
@@ -44,8 +44,7 @@ def _fill_profile(
     clear(profile)
     events = walk(graph, node, BOTH, ALWAYS, cut, NEWEST, reach.profile, trail)
     for event in range(events if is_large(graph.segments) and rarities.size[0] < len(rarities.keys) else 0):
-        expect_key(graph.segments, node_key(trail.others[event], SENT))
-        expect_key(graph.segments, node_key(trail.others[event], RECEIVED))
+        expect_node(graph.segments, trail.others[event])
     for event in range(events):
         if reach.horizon:
             age = (cut - 1 - trail.times[event]) // reach.horizon

@@ -212,19 +212,28 @@ class History:
             return ALWAYS
         return self.kept("mixed", lambda: int(np.maximum(self.first_sent, self.first_received).min()))
 
-    @cached_property
+    @property
     def loops_since(self) -> int:
         """When a node first met itself."""
-        return int(self._first("loops", lambda nodes: self.met(nodes, nodes, NEVER)).min())
 
-    @cached_property
+        def firsts() -> Ints:
+            return _of_each(np.arange(len(self.nodes)), lambda nodes: self.met(nodes, nodes, NEVER).first)
+
+        return self.kept("loops", lambda: int(firsts().min()))
+
+    @property
     def suggestible_since(self) -> Ints:
         """From when each node may be suggested: once it was a destination, or, if the sides mix, exists at all."""
-        listed = np.zeros(len(self.nodes), bool)
-        listed[self.features.rows] = True
-        since = np.minimum(self.first_received, np.maximum(np.where(listed, ALWAYS, self.first_sent), self.mixed_since))
-        since[self.features.rows[self.features.offered]] = ALWAYS
-        return since
+
+        def work() -> Ints:
+            exists = self.first_sent.copy()
+            exists[self.features.rows] = ALWAYS
+            since = np.minimum(self.first_received, np.maximum(exists, self.mixed_since))
+            since[self.features.rows[self.features.offered]] = ALWAYS
+            return since
+
+        times: Ints = self.for_each_node("suggestible", work, NEVER)
+        return times
 
     @cached_property
     def source_since(self) -> Ints:

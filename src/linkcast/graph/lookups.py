@@ -95,6 +95,12 @@ def expect_key(segments: Ints, key: int) -> None:
 
 
 @inlined
+def expect_node(segments: Ints, node: int) -> None:
+    expect_key(segments, node_key(node, SENT))
+    expect_key(segments, node_key(node, RECEIVED))
+
+
+@inlined
 def expect_ends(segments: Ints, key: int) -> None:
     """Some time after `expect_key`."""
     start, stop = _whole(segments, 0, key)

@@ -9,7 +9,7 @@ from linkcast.graph.board import Board, clear, enter, find, heapify, pop
 from linkcast.graph.history import History
 from linkcast.graph.kernels import helper, inlined, kernel, scatter
 from linkcast.graph.lists import as_int64
-from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, Graph, Trail, degree, walk
+from linkcast.graph.lookups import ALWAYS, BOTH, NEWEST, Graph, Trail, degree, expect_node, is_large, walk
 from linkcast.graph.votes import dot
 
 STRATEGIES = ("recent", "frequent", "active", "two_hop", "similar")
@@ -90,6 +90,8 @@ def _weigh(
 ) -> None:
     """Add the second hop to the neighbours on the board, and fill each strategy's column with its chances."""
     values, place = board.values, 1
+    for row in range(1, neighbours + 1 if is_large(graph.segments) else 0):
+        expect_node(graph.segments, board.keys[row])
     for row in range(1, neighbours + 1):
         node, met = board.keys[row], edges[row, _TIME]
         place = row if row > 1 and met != edges[row - 1, _TIME] else place

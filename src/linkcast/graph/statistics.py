@@ -16,6 +16,7 @@ from linkcast.graph.lookups import (
     decayed_counts,
     expect_key,
     expect_latest,
+    expect_node,
     is_large,
     span,
     walk,
@@ -111,6 +112,7 @@ def _timeline(segments: Ints, rates: Floats, key: int, time: int, window: int, o
 @kernel
 def _describe_nodes(graph: Graph, nodes: Ints, times: Ints, rows: Floats) -> None:
     for row in range(len(nodes)):
+        expect_node(graph.segments, nodes[min(row + 4, len(nodes) - 1)])
         for role in range(0 if times[row] == ALWAYS else 2):
             key = node_key(nodes[row], role)
             _timeline(graph.segments, graph.rates, key, times[row], _NO_RHYTHM, rows[row], role * _SHORT)

@@ -177,7 +177,9 @@ class Asdgt(Shortlisting):
         if len(offered) > max(self.settings.exhaustive, k):
             popular = allowed.popular(history, time, self.task.popular_period(history))
             reach = reach_for(self.task.horizon)
-            return retrieve(history, context.vectors, reach, asked, popular, allowed, max(self.settings.shortlist, 2 * k))
+            return retrieve(
+                history, context.vectors, reach, asked, popular, allowed, max(self.settings.shortlist, 2 * k)
+            )
         with _contexts_lock:
             held = context.everyone
             if held is None or held.time != time or (held.rows[offered] < 0).any():

@@ -5,11 +5,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from linkcast import cluster
 from linkcast.arrays import Bools, Floats, Ints, runs_of, sample_in_order
-from linkcast.data.nodes import DESTINATION
 from linkcast.graph.candidates import Allowed
 from linkcast.graph.history import History
 from linkcast.graph.lists import Lists
@@ -56,8 +54,7 @@ def pair_examples(
     slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
     budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
     outcomes = past_outcomes(history, task.until, task.horizon, settings.windows, int(budget / slots), rng)
-    nodes, [unseen] = history.nodes.including(pa.array([""], pa.large_string()), DESTINATION)  # No user's id is empty.
-    history = history.with_nodes(nodes)
+    history, unseen = history.with_nodes(history.nodes.with_stranger()), len(history.nodes)
     vectors, reach, allowed = inputs.embedder.vectors(history), reach_for(task.horizon), Allowed.of(history)
     pool, pool_since = history.in_order_of(history.suggestible_since)
     width = settings.candidates if task.horizon else _EVENT_CANDIDATES

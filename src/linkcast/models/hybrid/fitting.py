@@ -48,6 +48,7 @@ def fit_networks(history: History, inputs: Inputs, task: Task, settings: HybridS
     examples, vectors = drawn.pair_examples(history, inputs, task, settings, rng), inputs.embedder.vectors(history)
     _fit_rankers(rankers, examples, task, settings, device)
     if task.horizon:
+        del examples
         asked, statistics, acted = drawn.activity_examples(history, inputs, vectors, task, settings, rng)
         _fit_attendance(activity, asked.time, statistics, acted, task, settings)
         activity.longest_silence.fill_(max(silence(history, asked).max(), task.horizon))

@@ -9,10 +9,12 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from linkcast.arrays import Floats, Ints
+from linkcast.devices import single_threaded
 from linkcast.graph.lookups import ALWAYS
 from linkcast.graph.sequences import FIRST_STEP, HISTORY, PAD, SPECIALS, UNKNOWN, Lines, Shape
 from linkcast.models.rag4dyg.settings import BackboneSettings
 from linkcast.nn.transformer import Cache, Decoder
+from linkcast.parallel import in_parallel
 
 BLOCK = 64  # Lines in one call, outside training
 _BUCKET = 8  # Lines are padded to a multiple of this many tokens.
@@ -103,8 +105,14 @@ class Encoder(nn.Module):
 
     def vectors(self, lexicon: Lexicon, lines: Lines) -> Floats:
         vectors = np.empty((len(lines), self.width), np.float32)
-        for rows, count, length in blocks(lines):
+
+        @single_threaded()
+        @torch.no_grad()
+        def fill(block: tuple[Ints, int, int]) -> None:
+            rows, count, length = block
             vectors[rows[:count]] = self.pooled(lexicon, torch.from_numpy(lines.x[rows, -length:]))[:count].numpy()
+
+        list(in_parallel(fill, blocks(lines)))
         return vectors
 
 
