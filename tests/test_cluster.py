@@ -58,6 +58,10 @@ def test_workers_with_different_logs_or_requests_stop(work):
     assert "same model and request" in (work / "request-error-1.txt").read_text()
 
 
+def test_workers_do_not_all_update_one_folder(work):
+    assert "in one process" in (work / "update-error-0.txt").read_text()
+
+
 def test_scores_are_those_of_one_process(work):
     from workers import pairs
 

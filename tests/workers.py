@@ -52,6 +52,7 @@ def share(rank):
         model.score_to("scores.parquet", pairs())
         for name, call in {
             "log": lambda: linkcast.fit(friends(seed=rank)),
+            "update": lambda: linkcast.update("hybrid", frame([("n1", "n2", 100)])),
             "request": lambda: model.predict_to("never.parquet", 1 + rank),
         }.items():
             try:

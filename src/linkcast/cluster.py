@@ -65,7 +65,7 @@ def add_up(values: "Tensor | NDArray[Any]") -> None:
     try:
         peers.all_reduce(torch.as_tensor(values))
     except RuntimeError as error:
-        raise ClusterError(f"Another worker has stopped, so this one does too. Run the job again. ({error})") from None
+        raise ClusterError("Another worker has stopped, so this one does too. Its own output says why.") from error
 
 
 def everyones(number: int) -> list[int]:
@@ -80,6 +80,11 @@ def everyones(number: int) -> list[int]:
 
 def wait_for_all() -> None:
     everyones(0)
+
+
+def require_alone(what: str) -> None:
+    if size() > 1:
+        raise ClusterError(f"Several workers cannot share {what}. Do that in one process, without torchrun.")
 
 
 def require_same(fingerprint: bytes, what: str) -> None:

@@ -30,6 +30,17 @@ def run(tmp_path, monkeypatch, capsys):
     return run
 
 
+def test_one_process_takes_over_a_result_in_parts(run):
+    run("fit log.csv --model recency -o model")
+    linkcast.load("model").predict_to("top.parquet", 2)
+    Path("top.parquet/part-000003.parquet").unlink()
+    Path("top.parquet").rename("top.parquet.unfinished")
+    assert "Resuming: 14 of 15" in run("predict model -k 2 -o top.parquet").err
+    assert_frame_equal(pd.read_parquet("top.parquet"), linkcast.load("model").predict(2))
+    assert "top.parquet/*.parquet" in run("score model top.parquet", status=2).err
+    assert "it is a folder" in run("explain model n1 -o top.parquet", status=2).err
+
+
 def test_forecast_is_fit_then_predict_with_a_backtest(run):
     options = "--horizon 10 --seed 3 --set hidden=16"
     output = run(f"forecast log.csv {options} -k 3")

@@ -80,11 +80,21 @@ class Forecaster:
         return PairRequest.read(self._state, as_table(pairs, given), given, in_sample).answer()
 
     def predict_to(
-        self, folder: Folder, k: int | str = 10, *, at: Time | None = None, in_sample: bool = False, **options: Any
+        self,
+        folder: Folder,
+        k: int | str = 10,
+        *,
+        nodes: NodeList | None = None,
+        at: Time | None = None,
+        new_only: bool = False,
+        exclude: NodeList | None = None,
+        candidates: NodeList | None = None,
+        in_sample: bool = False,
     ) -> None:
         """`predict`, into a folder of Parquet parts. Run again after a stop, it keeps the parts that were done."""
         state, time = self._state, self._time(at, in_sample)
-        ListRequest.read(state.schema, state.history, time, k, **options).answer_in_parts(state, Path(folder))
+        request = ListRequest.read(state.schema, state.history, time, k, nodes, new_only, exclude, candidates)
+        request.answer_in_parts(state, Path(folder))
 
     def score_to(
         self, folder: Folder, pairs: Source | EventLog, *, in_sample: bool = False, **options: Unpack[ColumnOptions]

@@ -32,6 +32,7 @@ def update(
     **options: Unpack[SideOptions],
 ) -> Update:
     """Load, update and save a model folder in one step. Once it returns, the events are on disk."""
+    cluster.require_alone("an update of a folder")
     with store.locked(Path(folder)):
         forecaster = load(folder)
         report = forecaster.update(
@@ -96,6 +97,7 @@ class Forgetting:
 
 def forget(folder: Folder, nodes: NodeList) -> Forgetting:
     """Remove nodes, their features and all their events from a folder. The weights need a `refit` afterwards."""
+    cluster.require_alone("forget")
     path = Path(folder)
     with store.locked(path):
         state = State.from_stored(store.read(path, verify=True))

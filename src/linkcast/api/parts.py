@@ -23,6 +23,11 @@ _OUR_FILES = re.compile(rf"part-\d+\.parquet|\.[0-9a-f]{{32}}\.partial|{_JOB}")
 _FEWEST_PARTS = 16
 
 
+def holds_parts(folder: Path) -> bool:
+    """Whether a result in parts is at this path, finished or not."""
+    return bool(folder.resolve().name) and any((path / _JOB).is_file() for path in (folder, _unfinished(folder)))
+
+
 def check_parts_path(folder: Path) -> None:
     """Refuse a path before the work that would fill it."""
     if folder.suffix.lower() not in ("", ".parquet") or not folder.name.strip("."):

@@ -23,6 +23,7 @@ from linkcast.cli.options import (
     Features,
     Files,
     InSample,
+    LargeOutput,
     ModelArgument,
     OneModel,
     Output,
@@ -33,6 +34,7 @@ from linkcast.cli.options import (
     Training,
     Tuning,
     text,
+    wants_parts,
     with_options,
 )
 from linkcast.progress import logger, shown_by
@@ -107,7 +109,7 @@ def fit(
 @with_options(TopLists, Files)
 def predict(
     folder: ModelArgument,
-    output: Output = None,
+    output: LargeOutput = None,
     at: At = None,
     in_sample: InSample = False,
     **options: Any,
@@ -115,7 +117,7 @@ def predict(
     """List the likeliest partners of each source."""
     from linkcast.cli import results
 
-    if output and cluster.is_launched():
+    if output and wants_parts(output):
         linkcast.load(folder).predict_to(output, at=at, in_sample=in_sample, **options)
     else:
         results.deliver(linkcast.load(folder).predict(at=at, in_sample=in_sample, **options), output)
@@ -126,14 +128,14 @@ def predict(
 def score(
     folder: ModelArgument,
     pairs: Annotated[Path, Argument(metavar="PAIRS", help="Rows of src,dst and, if you like, time.")],
-    output: Output = None,
+    output: LargeOutput = None,
     in_sample: InSample = False,
     **options: Any,
 ) -> None:
     """Score pairs, each as of its own time."""
     from linkcast.cli import results
 
-    if output and cluster.is_launched():
+    if output and wants_parts(output):
         linkcast.load(folder).score_to(output, pairs, in_sample=in_sample, **options)
     else:
         results.deliver(linkcast.load(folder).score(pairs, in_sample=in_sample, **options), output)

@@ -19,6 +19,15 @@ EVENTS_HELP = "CSV, Parquet, JSON Lines or Excel files; - for standard input; or
 EventsArgument = Annotated[list[Path], Argument(metavar="EVENTS...", help=EVENTS_HELP)]
 ModelArgument = Annotated[Path, Argument(metavar="MODEL", help="A folder written by `linkcast fit`.")]
 Output = Annotated[Path | None, Option("-o", "--output", metavar="FILE", help="Write .csv, .parquet, .jsonl or .xlsx.")]
+LargeOutput = Annotated[
+    Path | None,
+    Option(
+        "-o",
+        "--output",
+        metavar="FILE",
+        help="Write .csv, .parquet, .jsonl or .xlsx; under torchrun, a folder of Parquet parts.",
+    ),
+]
 InSample = Annotated[bool, Option("--in-sample", help="Allow times inside the training period.")]
 At = Annotated[str | None, Option("--at", metavar="T", help="The time to answer at. Default: after the latest event.")]
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
@@ -143,9 +152,16 @@ def _inputs(given: dict[str, Any]) -> dict[str, list[Path]]:
     }
 
 
+def wants_parts(output: Path | None) -> bool:
+    """Under torchrun, and wherever one process takes over a job in parts."""
+    from linkcast.api.parts import holds_parts
+
+    return cluster.is_launched() or bool(output and holds_parts(output))
+
+
 def _check_output(command: str, given: dict[str, Any]) -> None:
     """Before the work that would fill it."""
-    if cluster.is_launched() and command in ("predict", "score"):
+    if command in ("predict", "score") and wants_parts(given["output"]):
         from linkcast.api.parts import check_parts_path
 
         if not given["output"]:
@@ -160,6 +176,8 @@ def _check_output(command: str, given: dict[str, Any]) -> None:
 def _with_files(given: dict[str, Any]) -> dict[str, Any]:
     """The encoding goes with every file, and the sheet with the command's main one."""
     encoding, sheet, inputs = given.pop("encoding", None), given.pop("sheet", None), _inputs(given)
+    if any(Path("-") in paths for paths in inputs.values()):
+        cluster.require_alone("standard input")
     main = next((name for name in ("events", "pairs", "nodes") if name in inputs), None)
     for name, paths in inputs.items():
         if name == "node_features":

@@ -60,8 +60,10 @@ def check_result_path(path: Path, inputs: list[Path], suffixes: Collection[str] 
     """Refuse a path before the work that would fill it."""
     if path.suffix.lower() not in suffixes:
         raise InputError(f"Cannot write {path}: the name must end in {', '.join(suffixes)}.")
-    if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
-        raise InputError(f"Cannot write {path}: {'it is' if path.is_dir() else 'it is not in'} a writable folder.")
+    if path.is_dir():
+        raise InputError(f"Cannot write {path}: it is a folder. Choose another name.")
+    if not (path.parent.is_dir() and os.access(path.parent, os.W_OK)):
+        raise InputError(f"Cannot write {path}: it is not in a writable folder.")
     matches = [Path(name) for source in inputs for name in glob.glob(str(source.expanduser()), recursive=True)]  # noqa: PTH207
     if path.exists() and any(source.exists() and path.samefile(source) for source in inputs + matches):
         raise InputError(f"Cannot write {path}: it is also an input. Choose another name.")

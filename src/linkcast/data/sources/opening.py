@@ -74,7 +74,8 @@ def _open_one(location: str, file: File, needs_header: bool) -> Table:
         return public.read_public(location, lambda path: _open_one(str(path), File(path), needs_header))
     path = Path(location)
     if path.is_dir():
-        raise InputError(f'{path} is a folder. Give a file, or a pattern such as "{path / "*.csv"}".')
+        pattern = path / ("*.parquet" if any(path.glob("*.parquet")) else "*.csv")
+        raise InputError(f'{path} is a folder. Give a file, or a pattern such as "{pattern}".')
     try:
         if location == "-":
             return _read(Stream("standard input", sys.stdin.buffer.read(), file.encoding), file.sheet, needs_header)
