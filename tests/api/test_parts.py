@@ -49,6 +49,19 @@ def test_parts_of_another_job_are_not_kept(tmp_path, monkeypatch, change):
     assert_frame_equal(pd.read_parquet(out), model.predict(at=100, **options))
 
 
+def test_two_jobs_do_not_mix_their_parts(tmp_path, monkeypatch):
+    out, write = tmp_path / "out.parquet", parts._write_durably
+
+    def interrupted(table, file):
+        with pytest.raises(linkcast.InputError, match="Another job"):
+            fitted().predict_to(out, 2)
+        write(table, file)
+
+    monkeypatch.setattr(parts, "_write_durably", interrupted)
+    fitted().predict_to(out, 3)
+    assert_frame_equal(pd.read_parquet(out), fitted().predict(3))
+
+
 def test_an_earlier_result_is_replaced_and_anything_else_is_left_alone(tmp_path):
     out = tmp_path / "out.parquet"
     fitted().predict_to(out)

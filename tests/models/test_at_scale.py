@@ -11,7 +11,7 @@ from pandas.testing import assert_frame_equal
 from workers import accuracy
 
 import linkcast
-from linkcast.data import tables
+from linkcast.data import dates, tables
 from linkcast.graph.overlap import Postings
 from linkcast.models.rag4dyg import retrieval, softmax
 
@@ -66,16 +66,21 @@ def test_approximate_retrieval_finds_the_closest_demonstrations(monkeypatch):
     np.testing.assert_allclose(pd.concat(found).similarity_x, pd.concat(found).similarity_y, atol=1e-5)
 
 
-@pytest.mark.parametrize("kind", ["text", "dates", "integers", "floats"])
-def test_times_that_hardly_repeat_are_read_as_any_others(kind, monkeypatch):
+@pytest.mark.parametrize("kind", ["text", "gap", "zoned", "dates", "integers", "floats"])
+@pytest.mark.parametrize("suffix", [".csv", ".parquet"])
+def test_times_that_hardly_repeat_are_read_as_any_others(kind, suffix, monkeypatch, tmp_path):
     seconds = pd.Series(1_700_000_000 + np.random.default_rng(0).integers(300, size=100))
-    dates = pd.to_datetime(seconds, unit="s")
-    events = friends(100).assign(
-        time={"text": dates.astype(str), "dates": dates, "integers": seconds, "floats": seconds + 0.5}[kind]
-    )
-    expected = linkcast.read(events).to_frame()
+    times = pd.to_datetime(seconds, unit="s")
+    text, path = times.astype(str), tmp_path / f"log{suffix}"
+    kinds = {"text": text, "gap": text.mask(text.index == 70, "NA"), "zoned": text + " UTC", "dates": times}
+    events = friends(100).assign(time=(kinds | {"integers": seconds, "floats": seconds + 0.5})[kind])
+    events.to_csv(path, index=False) if suffix == ".csv" else events.to_parquet(path, row_group_size=30)
+    options = {"drop_invalid": True}
+    expected = linkcast.read(path, **options).to_frame()
     monkeypatch.setattr(tables, "_CELLS_SAMPLED", 20)
-    assert_frame_equal(linkcast.read(events).to_frame(), expected)
+    monkeypatch.setattr(dates, "_PARSED_AT_ONCE", 30)
+    assert_frame_equal(linkcast.read(path, **options).to_frame(), expected)
+    assert len(expected) == 100 - (kind == "gap")
 
 
 def test_a_request_with_new_ids_leaves_other_answers_as_they_were(tmp_path):

@@ -4,7 +4,8 @@ import os
 import re
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from itertools import compress
 from pathlib import Path
@@ -12,14 +13,15 @@ from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
+from filelock import FileLock, Timeout
 
 from linkcast import cluster
 from linkcast.data.export import write_whole
 from linkcast.errors import ClusterError, InputError
 from linkcast.progress import counted, logger, shown_by, stage
 
-_JOB = "_linkcast_job"  # Readers of Parquet folders skip names that start with _ or a dot.
-_OUR_FILES = re.compile(rf"part-\d+\.parquet|\.[0-9a-f]{{32}}\.partial|{_JOB}")
+_JOB, _LOCK = "_linkcast_job", "_linkcast_lock"  # Readers of Parquet folders skip names that start with _ or a dot.
+_OUR_FILES = re.compile(rf"part-\d+\.parquet|\.[0-9a-f]{{32}}\.partial|{_JOB}|{_LOCK}")
 _FEWEST_PARTS = 16
 
 
@@ -56,8 +58,16 @@ def write_parts(folder: Path, job: bytes, items: int, most: int, answer: Callabl
     cluster.require_same(job, "model and request")
     work, size = _unfinished(folder), max(min(most, -(-items // _FEWEST_PARTS)), 1)
     parts = {work / f"part-{n:06}.parquet": slice(at, at + size) for n, at in enumerate(range(0, max(items, 1), size))}
-    if cluster.rank() == 0:
-        _start(work, job)
+    with _claimed(work, job) if cluster.rank() == 0 else nullcontext():
+        _write_missing(parts, answer)
+        cluster.wait_for_all()
+        if cluster.rank() == 0:
+            _finish(work, folder.resolve(), {path.name for path in parts})
+            logger.info(f"Wrote {counted(len(parts), 'part')} to {folder}.")
+    cluster.wait_for_all()
+
+
+def _write_missing(parts: dict[Path, slice], answer: Callable[[slice], pd.DataFrame]) -> None:
     # Only the first worker looks, as another may see a shared folder late.
     is_done = np.array([cluster.rank() == 0 and path.exists() for path in parts], np.int32)
     cluster.add_up(is_done)
@@ -69,11 +79,6 @@ def write_parts(folder: Path, job: bytes, items: int, most: int, answer: Callabl
         for path in own:
             write_whole(path, partial(_write_durably, answer(parts[path])))
             advance(1)
-    cluster.wait_for_all()
-    if cluster.rank() == 0:
-        _finish(work, folder.resolve(), {path.name for path in parts})
-        logger.info(f"Wrote {counted(len(parts), 'part')} to {folder}.")
-    cluster.wait_for_all()
 
 
 def _write_durably(frame: pd.DataFrame, file: BinaryIO) -> None:
@@ -82,12 +87,20 @@ def _write_durably(frame: pd.DataFrame, file: BinaryIO) -> None:
     os.fsync(file.fileno())
 
 
-def _start(work: Path, job: bytes) -> None:
-    if (work / _JOB).exists() and (work / _JOB).read_bytes() != job.hex().encode():
-        logger.info(f"The model or the request has changed since {work.name} was begun, so the job starts again.")
-        _remove(work)
-    work.mkdir(exist_ok=True)
-    write_whole(work / _JOB, lambda file: file.write(job.hex().encode()))
+@contextmanager
+def _claimed(work: Path, job: bytes) -> Iterator[None]:
+    """Keep other jobs out of the folder, and clear it of an earlier job's parts."""
+    try:
+        lock = FileLock(work / _LOCK).acquire(timeout=0)
+    except Timeout:
+        raise InputError(f"Another job is writing {work}. Wait for it, or choose another name.") from None
+    with lock:
+        if (work / _JOB).exists() and (work / _JOB).read_bytes() != job.hex().encode():
+            logger.info(f"The model or the request has changed since {work.name} was begun, so the job starts again.")
+            for part in work.glob("part-*"):
+                part.unlink()
+        write_whole(work / _JOB, lambda file: file.write(job.hex().encode()))
+        yield
 
 
 def _finish(work: Path, folder: Path, names: set[str]) -> None:
@@ -100,10 +113,5 @@ def _finish(work: Path, folder: Path, names: set[str]) -> None:
         _require_ours(folder)
         folder.rename(earlier)
     work.rename(folder)
+    (folder / _LOCK).unlink(missing_ok=True)
     shutil.rmtree(earlier, ignore_errors=True)
-
-
-def _remove(work: Path) -> None:
-    """The mark goes last, so that a folder which is left half empty is still known as ours."""
-    for file in sorted(work.iterdir(), key=lambda file: file.name == _JOB):
-        file.unlink()

@@ -3,7 +3,7 @@
 import datetime
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from fractions import Fraction
 from typing import Any
@@ -35,6 +35,7 @@ NANOSECONDS = {
 }
 
 _DIGITS_BELOW = {"s": 9, "ms": 6, "us": 3, "ns": 0}  # Decimal digits from each unit down to a nanosecond.
+_FIRST_VALUES = 100_000  # Enough to show how a column writes its numbers
 _UNIX_SECONDS = (3e8, 4.2e9)  # 1979 to 2103
 _UNIT_WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "m", "min": "m", "second": "s", "sec": "s"}
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?\s*([a-zA-Z]*)")
@@ -195,7 +196,7 @@ class Clock:
 
 def _holds_dates(column: Column) -> bool:
     if column.is_text:
-        return not column.is_number()[0].as_py()
+        return not replace(column, values=column.values[:_FIRST_VALUES]).is_number()[0].as_py()
     return bool(pa.types.is_timestamp(column.values.type) or pa.types.is_date(column.values.type))
 
 
@@ -225,7 +226,8 @@ def _scaled(column: Column, numbers: Floats, digits: int) -> Ints:
         ticks: Ints = column.values.to_numpy().astype(np.int64) * 10**digits
         return ticks
     decimals = pc.cast(column.numerals, pa.decimal128(38, digits), safe=False)
-    return np.frombuffer(decimals.buffers()[1], np.int64, 2 * len(decimals))[::2]
+    chunks = getattr(decimals, "chunks", [decimals])
+    return np.concatenate([np.frombuffer(one.buffers()[1], np.int64, 2 * len(one))[::2] for one in chunks if len(one)])
 
 
 def _unix_unit(numbers: Floats) -> str | None:

@@ -11,6 +11,7 @@ from linkcast.data.tables import Column
 ISO = "ISO8601"
 DAY_NUMBERS = "excel"  # As a spreadsheet stores dates
 
+_PARSED_AT_ONCE = 500_000
 _YEAR_FIRST = re.compile(r"\d{4}[-/.]\d{1,2}([-/.]\d{1,2}|$)|\d{8}T")
 _NUMERIC_DAYS = [
     f"{a}{mark}{b}{mark}{year}" for a, b in (("%d", "%m"), ("%m", "%d")) for mark in "/-." for year in ("%Y", "%y")
@@ -25,7 +26,9 @@ _FIX = 'Mend it, or give the pattern, as in --time-format "%d/%m/%Y %H:%M".'
 
 def parse_dates(column: Column, given: str | None, remembered: str | None) -> tuple[pd.DatetimeIndex, str]:
     """The column's distinct values in UTC, and their format. A remembered format settles the order of day and month."""
-    text = pd.Index(column.text().to_pandas()).str.removesuffix(" UTC").str.removesuffix(" GMT")
+    text = pd.Index(column.text().to_pandas())
+    if text.str.endswith((" UTC", " GMT")).any():
+        text = text.str.removesuffix(" UTC").str.removesuffix(" GMT")
     if given == DAY_NUMBERS or (remembered == DAY_NUMBERS and column.is_number()[0].as_py()):
         days = column.floats().to_numpy(zero_copy_only=False)
         seconds = np.where(np.abs(days) < 1e6, np.round(days * 86_400), np.nan)
@@ -69,6 +72,11 @@ def _extent(dates: pd.DatetimeIndex) -> pd.Timedelta:
 
 
 def _parse(text: "pd.Index[str]", pattern: str) -> pd.DatetimeIndex:
+    if len(text) > _PARSED_AT_ONCE:  # pandas makes a Python object of each.
+        first, *others = (
+            _parse(text[at : at + _PARSED_AT_ONCE], pattern) for at in range(0, len(text), _PARSED_AT_ONCE)
+        )
+        return pd.DatetimeIndex(first.append(others))
     # pandas reads "now" and "today" as the present moment under any format.
     return pd.to_datetime(text.where(~text.isin(["now", "today"])), format=pattern, utc=True, errors="coerce")
 

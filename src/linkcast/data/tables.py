@@ -51,7 +51,7 @@ class Column:
 
     table: "Table"
     name: str
-    values: pa.Array
+    values: pa.Array | pa.ChunkedArray
     codes: Ints  # For each row, its place in `values`; -1 where the cell is empty.
 
     @property
@@ -111,15 +111,17 @@ class Column:
         """With NA, null and the like as empty cells. Not for ids, which may be just that."""
         if not self.is_text:
             return self
-        is_placeholder = pc.is_in(pc.utf8_lower(self.values), _NO_NUMBER)
-        return (
-            self.with_values(pc.if_else(is_placeholder, None, self.values)) if pc.any(is_placeholder).as_py() else self
-        )
+        return self.mapped(lambda values: pc.if_else(pc.is_in(pc.utf8_lower(values), _NO_NUMBER), None, values))
+
+    def mapped(self, change: Callable[[pa.Array], pa.Array]) -> "Column":
+        """`with_values` of a change to each value. A long column is not copied where nothing changes."""
+        chunks = getattr(self.values, "chunks", [self.values])
+        if all(change(chunk).equals(chunk) for chunk in chunks):
+            return self
+        return self.with_values(pa.chunked_array(list(map(change, chunks)), self.values.type))
 
     def with_values(self, values: pa.Array) -> "Column":
         """Each value replaced by another, or by null."""
-        if values.equals(self.values):
-            return self
         values, merged = _distinct(values)
         return replace(self, values=values, codes=np.append(merged, np.int32(-1))[self.codes])
 
@@ -242,20 +244,19 @@ class Table:
         try:
             cells = self._cells(position)
             if may_repeat and _hardly_repeats(cells):
-                whole = cells.combine_chunks() if isinstance(cells, pa.ChunkedArray) else cells
-                values, codes = whole, np.arange(len(cells), dtype=np.int32)
+                values, codes = cells, np.arange(len(cells), dtype=np.int32)
             else:
                 values, codes = _distinct(cells)  # type: ignore[assignment]
         except (pa.ArrowException, OSError, UnicodeError) as error:
             raise InputError(f"{self.name}: cannot read column {self.names[position]!r}: {error}") from None
-        column = Column(self, self.names[position], values, codes)
+        return Column(self, self.names[position], values, codes).mapped(self._cleaned)
+
+    def _cleaned(self, values: pa.Array) -> pa.Array:
         if self.separator and not self.is_cleaned:
             values = unguard(pc.utf8_trim_whitespace(values))
         if pa.types.is_large_string(values.type):
-            values = pc.if_else(pc.equal(values, ""), None, values)
-        elif pa.types.is_floating(values.type):
-            values = pc.if_else(pc.is_nan(values), None, values)
-        return column.with_values(values)
+            return pc.if_else(pc.equal(values, ""), None, values)
+        return pc.if_else(pc.is_nan(values), None, values) if pa.types.is_floating(values.type) else values
 
 
 def _hardly_repeats(cells: pa.Array | pa.ChunkedArray) -> bool:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
+from linkcast.arrays import Ints
 from linkcast.data.columns import is_usual_name
 from linkcast.data.sources.headers import ROWS_SEEN, FirstRow, first_row, is_header
 from linkcast.data.sources.streams import MOST_LINE, Stream
@@ -54,15 +55,18 @@ def read_delimited(stream: Stream, needs_header: bool) -> Table:
             raise stream.too_long() from None
         raise InputError(f"{stream.name} cannot be read as CSV: {error}") from None
 
-    if len(cells) and pc.max(reduce(pc.add, map(pc.binary_length, cells.columns))).as_py() > MOST_LINE:
+    lengths = (pc.max(reduce(pc.add, map(pc.binary_length, batch.columns))).as_py() for batch in cells.to_batches())
+    if any(longest and longest > MOST_LINE for longest in lengths):
         raise stream.too_long()
     start = first.skipped + first.is_header + 1
-    numbers = np.delete(np.arange(len(cells) + len(skipped)), [row.number - start for row in skipped]) + start
+    numbers: Ints | range = range(start, start + len(cells) + len(skipped))
+    if skipped:
+        numbers = np.delete(np.arange(len(numbers)), [row.number - start for row in skipped]) + start
     if len(cells) and cells.columns[-1][-1].as_py().endswith(("\n", "\r")):
         raise InputError(f'{stream.name}, row {numbers[-1]}: a quotation mark (") is never closed.')
     filled = reduce(pc.or_, [pc.not_equal(column, "") for column in cells.columns]).to_numpy()
     if not filled.all():
-        cells, numbers = cells.filter(filled), numbers[filled]
+        cells, numbers = cells.filter(filled), np.asarray(numbers)[filled]
     return Table(
         stream.name,
         first.names,
