@@ -39,7 +39,7 @@ def _steepest(runs: dict[int, dict], measure: str) -> str:
     growths = [
         (large[name][measure] / small[name][measure], name)
         for small, large in steps
-        for name in large
+        for name in large.keys() & small.keys()
         if measure in large[name]
     ]
     return "{:.1f}, `{}`".format(*max(growths)) if growths else ""

@@ -112,3 +112,9 @@ def test_limits_on_features_and_windows():
         linkcast.read(wide, edge_features="f*")
     with pytest.raises(linkcast.InputError, match="limit of 10,000,000 windows"):
         linkcast.fit(friends(), horizon=1e-6)
+
+
+def test_the_limit_on_rows(monkeypatch):
+    monkeypatch.setattr("linkcast.data.rows.MOST_ROWS", 4)
+    with pytest.raises(linkcast.InputError, match="5 rows, and the limit is 4"):
+        linkcast.read(friends(5))

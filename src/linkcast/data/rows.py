@@ -11,6 +11,8 @@ from linkcast.data.tables import Column, Table
 from linkcast.errors import InputError
 from linkcast.progress import counted, logger
 
+MOST_ROWS = 2_000_000_000  # Rows are numbered in 32 bits.
+
 _FIX = "Mend the file, or give --drop-invalid to skip such rows."
 
 
@@ -26,6 +28,8 @@ def event_rows(
     table: Table, places: list[int], where: str | None, drop_invalid: bool, time_format: str | None
 ) -> tuple[Table, list[Column]]:
     """The rows that meet the condition and have both ids and a time, with those columns."""
+    if len(table) > MOST_ROWS:
+        raise InputError(f"{table.name} has {len(table):,} rows, and the limit is {MOST_ROWS:,}.")
     found = _event_columns(table, places)
     if (is_header := _repeats_header(table, found, places[2:])).any():  # As when daily files are joined with cat
         logger.info(f"{table.name}: skipped {counted(int(is_header.sum()), 'repeat')} of the header.")
