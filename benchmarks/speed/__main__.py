@@ -48,7 +48,8 @@ def _steepest(runs: dict[int, dict], measure: str) -> str:
 def report(results: dict[str, dict[int, dict]], page: Path) -> None:
     summary = []
     for model, runs in results.items():
-        head, names = [model, *(f"{size:,}" for size in runs)], dict.fromkeys(itertools.chain(*runs.values()))
+        head = [model, *(f"{size:,}" for size in runs)]
+        names = dict.fromkeys(itertools.chain(max(runs.values(), key=len), *runs.values()))
         rows = [[name, *(_cell(run.get(name)) for run in runs.values())] for name in names]
         if model == DEFAULT_MODEL:
             write_table(page, "default model", ["Events", *head[1:]], rows)
