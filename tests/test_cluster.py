@@ -62,6 +62,12 @@ def test_workers_do_not_all_update_one_folder(work):
     assert "in one process" in (work / "update-error-0.txt").read_text()
 
 
+def test_no_thread_of_the_group_is_left_to_abort_the_exit(work):
+    threads = (work / "threads-0.txt").read_text()
+    assert "python" in threads
+    assert "gloo" not in threads
+
+
 def test_scores_are_those_of_one_process(work):
     from workers import pairs
 

@@ -59,6 +59,7 @@ def share(rank):
                 call()
             except linkcast.LinkcastError as error:
                 Path(f"{name}-error-{rank}.txt").write_text(str(error))
+    Path(f"threads-{rank}.txt").write_text("".join(name.read_text() for name in Path("/proc/self/task").glob("*/comm")))
 
 
 def die(rank):

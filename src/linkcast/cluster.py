@@ -38,6 +38,9 @@ def distributed() -> Iterator[None]:
     import torch
     import torch.distributed as peers
 
+    # Imported later, as the optimiser would, it keeps the group in default arguments, whose threads can abort the exit.
+    import torch.distributed.nn
+
     is_ours = is_launched() and not peers.is_initialized()
     if is_ours:
         store, own, count = next(peers.rendezvous("env://"))  # type: ignore[attr-defined]
