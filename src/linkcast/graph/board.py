@@ -7,6 +7,8 @@ import numpy as np
 from linkcast.arrays import Floats, Ints
 from linkcast.graph.kernels import helper, inlined, scatter
 
+_ROOMY = 4096  # Up to this many slots a board stays nearly empty, so that the first probe mostly settles a search.
+
 
 class Board(NamedTuple):
     """Row 0 is all zeros and stands for every absent key."""
@@ -21,7 +23,7 @@ class Board(NamedTuple):
     @classmethod
     def allocate(cls, rows: int, columns: int) -> "Board":
         values = np.zeros((rows + 1, columns), np.float32)
-        slots, row_slots = np.zeros(2 * rows + 2, np.int32), np.empty(rows + 1, np.int32)
+        slots, row_slots = np.zeros(max(2 * rows + 2, min(16 * rows, _ROOMY)), np.int32), np.empty(rows + 1, np.int32)
         return cls(slots, np.empty(rows + 1, np.int64), row_slots, values, values.view(np.int32), np.ones(1, np.int64))
 
 
