@@ -25,7 +25,7 @@ install-check: $(READY)
 	"$$bin/python" -m build --outdir "$$work" . > /dev/null; \
 	cd "$$work"; \
 	$(PYTHON) -m venv env; \
-	env/bin/pip install --quiet --no-compile --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
+	env/bin/pip install --quiet --constraint "$(CURDIR)/constraints.txt" ./*.whl; \
 	env/bin/linkcast forecast "$$log" --horizon 7d --no-backtest -o out.csv; \
 	test "$$(wc -l < out.csv)" -eq 13501
 
