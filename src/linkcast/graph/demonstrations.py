@@ -40,17 +40,16 @@ def _aligned_weight(age: int) -> float:
 def _fill_profile(
     graph: Graph, reach: Reach, node: int, cut: int, time: int, profile: Board, evidence: Evidence
 ) -> None:
-    trail, rarities, age = evidence.trail, evidence.rarities, -1
+    trail, rarities, age = evidence.trail, evidence.rarities, 0
     clear(profile)
     events = walk(graph, node, BOTH, ALWAYS, cut, NEWEST, reach.profile, trail)
     for event in range(events if is_large(graph.segments) and rarities.size[0] < len(rarities.keys) else 0):
         expect_node(graph.segments, trail.others[event])
-    older, aligned, overall = cut, 0.0, np.float32(0)  # Events before `older` are of a greater age.
     for event in range(events):
-        if trail.times[event] < older:
-            age = (cut - 1 - trail.times[event]) // reach.horizon if reach.horizon else age + 1
-            older = cut - (age + 1) * reach.horizon if reach.horizon else trail.times[event]
-            aligned, overall = _aligned_weight(age), np.exp(np.float32(-0.17 * age))
+        if reach.horizon:
+            age = (cut - 1 - trail.times[event]) // reach.horizon
+        else:
+            age += event > 0 and trail.times[event] != trail.times[event - 1]
         row = enter(profile, trail.others[event])
         if profile.values[row, _LAST_AGE] == 0:
             known = find(rarities, trail.others[event])
@@ -61,8 +60,8 @@ def _fill_profile(
             profile.values[row, _RARITY] = rarities.values[known or 1 + row % (rarities.size[0] - 1), 0]
         if profile.values[row, _LAST_AGE] != age + 1:
             profile.values[row, _LAST_AGE] = age + 1
-            profile.values[row, min(age, _AGES - 1)] += aligned * profile.values[row, _RARITY]
-            profile.values[row, _OVERALL] += overall * profile.values[row, _RARITY]
+            profile.values[row, min(age, _AGES - 1)] += _aligned_weight(age) * profile.values[row, _RARITY]
+            profile.values[row, _OVERALL] += np.exp(np.float32(-0.17 * age)) * profile.values[row, _RARITY]
 
 
 @helper
@@ -100,11 +99,9 @@ def _find_anchors(graph: Graph, reach: Reach, time: int, evidence: Evidence) -> 
         age = 0 if own.values[seed, 0] else 1 if own.values[seed, 1] else 2
         weight, is_aligned = own.values[seed, _OVERALL] * own.values[seed, _RARITY], horizon > 0 and age > 0
         aligned_weight = own.values[seed, age] * _aligned_weight(age) * own.values[seed, _RARITY]
-        back = 0
         for event in range(walk(graph, own.keys[seed], BOTH, ALWAYS, time - horizon, NEWEST, reach.postings, trail)):
             node, cut = trail.others[event], trail.times[event] + 1
-            if horizon and cut <= time - (back + 1) * horizon:  # Only then, since dividing is slow
-                back = (time - cut) // horizon
+            back = (time - cut) // horizon if horizon else 0
             cut = time - back * horizon if horizon else cut
             _credit(graph, node, cut, seed, weight * 0.15 + aligned_weight * (not is_aligned), evidence)
             if is_aligned and back > age:

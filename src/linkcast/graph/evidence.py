@@ -72,11 +72,11 @@ def _own_partners(graph: Graph, reach: Reach, src: int, time: int, evidence: Evi
 @helper
 def _attendance(reach: Reach, time: int, events: int, evidence: Evidence) -> None:
     votes, trail, length = evidence.votes, evidence.trail, max(reach.horizon, 1)
-    periods, start, recent, slow = 0, time, 1.0, 1.0
+    periods, period, recent, slow = 0, -1, 1.0, 1.0
     recent_total = slow_total = 1.0  # One imagined period without any partner, so a short history proves less.
     for event in range(events):
-        if trail.times[event] < start:
-            periods, start = periods + 1, time - ((time - 1 - trail.times[event]) // length + 1) * length
+        if (time - 1 - trail.times[event]) // length != period:
+            periods, period = periods + 1, (time - 1 - trail.times[event]) // length
             recent, slow = recent * 0.8, slow * 0.95
             recent_total, slow_total = recent_total + recent, slow_total + slow
         row = find(votes, trail.others[event])
