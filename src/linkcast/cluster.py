@@ -38,11 +38,11 @@ def distributed() -> Iterator[None]:
     import torch
     import torch.distributed as peers
 
-    # Imported later, as the optimiser would, it keeps the group in default arguments, whose threads can abort the exit.
-    import torch.distributed.nn
-
     is_ours = is_launched() and not peers.is_initialized()
     if is_ours:
+        # The optimiser imports this. Any later, its default arguments keep the group, whose threads can abort the exit.
+        import torch.distributed.nn
+
         store, own, count = next(peers.rendezvous("env://"))  # type: ignore[attr-defined]
         # torchrun keeps its store over restarts, with the addresses of the workers that died.
         attempt = os.environ.get("TORCHELASTIC_RESTART_COUNT", "0")
