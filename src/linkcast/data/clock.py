@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from linkcast.arrays import Ints
+from linkcast.data.calendar import Calendar
 from linkcast.errors import InputError
 
 Time = str | int | float | datetime.date | np.datetime64
@@ -41,6 +42,14 @@ class Clock:
     digits: int
     unit: str | None = None
     format: str | None = None
+
+    @property
+    def calendar(self) -> Calendar | None:
+        """None if the times have no unit, or if a day is no whole number of ticks."""
+        if not self.unit:
+            return None
+        day, rest = divmod(NANOSECONDS["d"] * 10**self.digits, NANOSECONDS[self.unit])
+        return None if rest or day > MOST_TICKS >> 12 else Calendar(day, None if self.kind == "number" else "UTC")
 
     def duration(self, option: str, duration: Duration) -> int:
         """A positive length of time, such as `7d` or a number in the time column's own unit, in ticks."""

@@ -119,7 +119,7 @@ class Fitted:
                 history = history.adding(Events.from_arrays(parts[name].arrays))
         trained = Trained(
             stored["model"],
-            Task(**stored["task"]),
+            Task(**stored["task"] | {"calendar": schema.clock.calendar}),
             stored["settings"],
             parts[stored["weights"]],
             stored["weights_version"],

@@ -105,7 +105,7 @@ class Problem:
         if not allow_gap:
             late_fix = "give --until with the time to forecast from, or --allow-gap"
             refuse_strays(log, events, late_fix if until is None else None)
-        task = Task(end, length, seed, device, len(log.schema.classes))
+        task = Task(end, length, seed, device, len(log.schema.classes), calendar=clock.calendar)
         return cls(log.name, log.schema, nodes, features, events, undirected, task, grain, answers_from)
 
     @cached_property

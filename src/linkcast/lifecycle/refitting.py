@@ -31,6 +31,7 @@ def _refit(path: Path, settings: Mapping[str, object] | None, seed: int | None, 
     chosen = kind.settings_type.parse({**before.trained.settings, **(settings or {})})
     seed = old.seed if seed is None else whole_number("--seed", seed, 0, 2**32 - 1)
     task = replace(old, until=before.until, seed=seed, device=device, classes=len(before.schema.classes))
+    task = replace(task, calendar=before.schema.clock.calendar)
     answers_from = max(before.answers_from, history.end + 1)
     nodes, features, events = history.without_blanks()
     problem = Problem(

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
 from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.data.calendar import Calendar
 from linkcast.errors import InputError, require_choice
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
@@ -29,6 +30,11 @@ class Task:
     device: str = "cpu"
     classes: int = 0  # Of the states to learn from the events' labels
     symmetric: bool = False  # Whether a pair gets the mean of its two ends' estimates
+    calendar: Calendar | None = None
+
+    def window_ends(self, starts: Ints) -> Ints:
+        assert self.horizon
+        return starts + self.horizon
 
     def popular_period(self, history: History) -> int:
         """What "lately" means."""
