@@ -92,3 +92,10 @@ def sampled_by_hash(hashes: Ints, nodes: Ints, share: float, salt: int = 0) -> I
 def sample_in_order(count: int, most: int, rng: np.random.Generator) -> Ints:
     """Up to `most` of the positions below `count`, ascending."""
     return np.arange(count) if count <= most else np.sort(rng.choice(count, most, replace=False))
+
+
+def read_only(values: NDArray[Any]) -> NDArray[Any]:
+    """As a mapped array is, so that one compiled kernel serves both."""
+    view = np.ascontiguousarray(values).view()
+    view.flags.writeable = False
+    return view

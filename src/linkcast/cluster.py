@@ -113,6 +113,11 @@ def everyones(number: int) -> list[int]:
     return [int(one) for one in numbers]
 
 
+def agreed(decision: bool) -> bool:
+    """The first worker's, as unlike processors may round a close call differently."""
+    return bool(everyones(decision)[0])
+
+
 def wait_for_all() -> None:
     everyones(0)
 

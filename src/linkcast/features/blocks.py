@@ -11,6 +11,7 @@ from linkcast.errors import ModelFolderError, require_known
 from linkcast.features import timelines
 from linkcast.features.destination_partners import DESTINATION_PARTNERS
 from linkcast.features.protocol import Block, Input
+from linkcast.features.related import RELATED_SCORES
 from linkcast.features.rhythm import LOOP, RHYTHM
 from linkcast.features.similarity import SIMILARITY
 from linkcast.features.source_habits import SOURCE_HABITS
@@ -29,6 +30,7 @@ PAIR_BLOCKS = (
     SIMILARITY,
     LIKENESS,
     LOOP,
+    RELATED_SCORES,
 )
 
 

@@ -53,7 +53,7 @@ class Describer:
         for layout, rows in ((self.source, sources), (self.pair, pairs)):
             np.log1p(rows, out=rows)
             for block, columns in layout.slices():
-                if block.compute:
+                if block.compute and len(rows):
                     rows[:, columns] = block.compute(history, lists)
         return Described(lists, sources, pairs)
 
@@ -97,6 +97,6 @@ def _describe(
         if merge.width or start < starts[query + 1]:
             gather_votes(search, src, time)
             if merge.width:
-                starts[query + 1] = start + choose(search, merge, src, time, dst[start:])
+                starts[query + 1] = start + choose(search, merge, query, src, time, dst[start:])
             stop = starts[query + 1]
             _write_pairs(search, src, time, dst[start:stop], pair_offsets, pair_rows[start:stop])

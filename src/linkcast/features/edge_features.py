@@ -1,11 +1,10 @@
 """The features of particular events, found by their two ends and their time."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Floats, Ints, read_only
 from linkcast.index.history import History, Walks
 from linkcast.index.lists import as_int64
 from linkcast.jit.decorators import inlined, kernel
@@ -48,7 +47,7 @@ class EdgeScale(NamedTuple):
         wanted = as_int64(np.stack([time, *(np.sort(ends, axis=0) if history.undirected else ends)], axis=1))
         sums, counts = np.zeros((2, len(src), len(self.mean)))
         for segment in history.segments:
-            held = {name: _read_only(column) for name, column in segment.events.to_arrays().items()}
+            held = {name: read_only(column) for name, column in segment.events.to_arrays().items()}
             _add_features(
                 held["src"], held["dst"], held["time"], held["features"], history.graph.hashes, wanted, sums, counts
             )
@@ -60,13 +59,6 @@ class EdgeScale(NamedTuple):
         ends = np.where(walks.sent, nodes[:, None], walks.others), np.where(walks.sent, walks.others, nodes[:, None])
         features[present] = self.of_events(history, ends[0][present], ends[1][present], walks.times[present])
         return features
-
-
-def _read_only(values: NDArray[Any]) -> NDArray[Any]:
-    """As a mapped array is, so that one compiled kernel serves both."""
-    view = np.ascontiguousarray(values).view()
-    view.flags.writeable = False
-    return view
 
 
 @inlined

@@ -24,7 +24,7 @@ from linkcast.retrieval.protocol import Search
 _TIMELINE = (*(f"decayed_{scale}" for scale in range(SCALES)), "count", "since_last", "since_first")
 _WITH_WINDOWS = (*_TIMELINE, "last_gap", "last_window", "window_before")
 _COUNT, _SINCE_LAST, _SINCE_FIRST, _LAST_GAP, _LAST_WINDOW, _WINDOW_BEFORE = range(SCALES, len(_WITH_WINDOWS))
-_PAIR, _REVERSE, _DESTINATION_RECEIVED, _DESTINATION_SENT = range(4)
+OF_PAIR, OF_REVERSE, OF_DESTINATION_RECEIVED, OF_DESTINATION_SENT = range(4)
 
 NODE_STATISTICS = tuple(f"{role}.{name}" for role in ("sent", "received") for name in _TIMELINE)
 
@@ -54,44 +54,46 @@ def _write_timeline(segments: Ints, rates: Floats, key: int, time: int, window: 
 
 
 @inlined
-def _key(timeline: int, src: int, dst: int, undirected: bool) -> int:
-    if timeline == _PAIR:
+def timeline_key(timeline: int, src: int, dst: int, undirected: bool) -> int:
+    if timeline == OF_PAIR:
         return pair_key(src, dst, undirected)
-    if timeline == _REVERSE:
+    if timeline == OF_REVERSE:
         return pair_key(dst, src, undirected)
-    return node_key(dst, SENT if undirected or timeline == _DESTINATION_SENT else RECEIVED)
+    return node_key(dst, SENT if undirected or timeline == OF_DESTINATION_SENT else RECEIVED)
 
 
 @helper
 def _write_timelines(graph: Graph, timeline: int, src: int, time: int, window: int, dst: Ints, out: Floats) -> None:
     segments, last = graph.segments, len(dst) - 1
-    if graph.undirected and timeline in (_REVERSE, _DESTINATION_SENT):  # They would repeat the other two.
+    if graph.undirected and timeline in (OF_REVERSE, OF_DESTINATION_SENT):  # They would repeat the other two.
         return
     for row in range(len(dst)):
         if is_large(segments):
-            prefetch_key(segments, _key(timeline, src, dst[min(row + 12, last)], graph.undirected))
-            prefetch_latest(segments, _key(timeline, src, dst[min(row + 6, last)], graph.undirected))
-        _write_timeline(segments, graph.rates, _key(timeline, src, dst[row], graph.undirected), time, window, out[row])
+            prefetch_key(segments, timeline_key(timeline, src, dst[min(row + 12, last)], graph.undirected))
+            prefetch_latest(segments, timeline_key(timeline, src, dst[min(row + 6, last)], graph.undirected))
+        _write_timeline(
+            segments, graph.rates, timeline_key(timeline, src, dst[row], graph.undirected), time, window, out[row]
+        )
 
 
 @helper
 def _pair(search: Search, src: int, time: int, destinations: Ints, out: Floats) -> None:
-    _write_timelines(search.graph, _PAIR, src, time, search.limits.horizon, destinations, out)
+    _write_timelines(search.graph, OF_PAIR, src, time, search.limits.horizon, destinations, out)
 
 
 @helper
 def _reverse(search: Search, src: int, time: int, destinations: Ints, out: Floats) -> None:
-    _write_timelines(search.graph, _REVERSE, src, time, search.limits.horizon, destinations, out)
+    _write_timelines(search.graph, OF_REVERSE, src, time, search.limits.horizon, destinations, out)
 
 
 @helper
 def _destination_received(search: Search, src: int, time: int, destinations: Ints, out: Floats) -> None:
-    _write_timelines(search.graph, _DESTINATION_RECEIVED, src, time, search.limits.horizon, destinations, out)
+    _write_timelines(search.graph, OF_DESTINATION_RECEIVED, src, time, search.limits.horizon, destinations, out)
 
 
 @helper
 def _destination_sent(search: Search, src: int, time: int, destinations: Ints, out: Floats) -> None:
-    _write_timelines(search.graph, _DESTINATION_SENT, src, time, search.limits.horizon, destinations, out)
+    _write_timelines(search.graph, OF_DESTINATION_SENT, src, time, search.limits.horizon, destinations, out)
 
 
 @helper

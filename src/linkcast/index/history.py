@@ -136,6 +136,11 @@ class History:
     def events(self, start: int = ALWAYS, end: int = NEVER) -> Events:
         return self._merge([segment.events.between(start, end) for segment in self.segments])
 
+    def count(self, before: Ints) -> Ints:
+        """The number of events before each time."""
+        counts: Ints = np.sum([np.searchsorted(segment.events.time, before) for segment in self.segments], axis=0)
+        return counts
+
     def _merge(self, parts: list[Events]) -> Events:
         if len(parts) == 1:
             return parts[0]
@@ -277,7 +282,7 @@ class History:
         Beyond `most_events`, it is a sample of the sources, and another in each window.
         """
         events = self.events(start, end)
-        src, dst = self._from_each_end(events.src, events.dst)
+        src, dst = self.from_each_end(events.src, events.dst)
         kept = sampled_by_hash(self.nodes.hashes, src, most_events / max(len(events), 1), start)
         return self._lists(src[kept], dst[kept], np.full(len(src[kept]), start))
 
@@ -290,9 +295,9 @@ class History:
 
     def grouped(self, src: Ints, dst: Ints, time: Ints) -> Lists:
         """Meetings as lists of distinct partners, in an order that owes nothing to node numbers."""
-        return self._lists(*self._from_each_end(src, dst), np.tile(time, 1 + self.undirected))
+        return self._lists(*self.from_each_end(src, dst), np.tile(time, 1 + self.undirected))
 
-    def _from_each_end(self, src: Ints, dst: Ints) -> tuple[Ints, Ints]:
+    def from_each_end(self, src: Ints, dst: Ints) -> tuple[Ints, Ints]:
         return (np.append(src, dst), np.append(dst, src)) if self.undirected else (src, dst)
 
     def _lists(self, src: Ints, dst: Ints, time: Ints) -> Lists:

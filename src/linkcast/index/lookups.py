@@ -40,7 +40,7 @@ class EventBuffer(NamedTuple):
 
 
 @inlined
-def _first_from(times: Any, start: int, stop: int, time: int) -> int:
+def first_from(times: Any, start: int, stop: int, time: int) -> int:
     """The first entry of `[start, stop)` at or after `time`, or `stop`."""
     if start == stop or times[stop - 1] < time:
         return stop
@@ -66,7 +66,14 @@ def _whole(segments: Ints, segment: int, key: int) -> tuple[int, int]:
 @inlined
 def _entries(segments: Ints, segment: int, key: int, before: int) -> tuple[int, int]:
     start, stop = _whole(segments, segment, key)
-    return start, _first_from(int64_at(segments[segment, TIMES]), start, stop, before)
+    return start, first_from(int64_at(segments[segment, TIMES]), start, stop, before)
+
+
+@inlined
+def timeline_times(segments: Ints, segment: int, key: int, before: int) -> tuple[int, int, int]:
+    """The address of a segment's times, and where a timeline's start and stop there."""
+    start, stop = _entries(segments, segment, key, before)
+    return segments[segment, TIMES], start, stop
 
 
 # A look-up in a large index waits for memory twice. Asked for ahead, the waits of several overlap. The first segment
@@ -174,7 +181,7 @@ def walk(
             if roles & (1 << role):
                 start, stop = _entries(segments, segment, node_key(node, role), before)
                 if since != ALWAYS:
-                    start = _first_from(int64_at(segments[segment, TIMES]), start, stop, since)
+                    start = first_from(int64_at(segments[segment, TIMES]), start, stop, since)
                 if stop > start:
                     cursors[live, 0], cursors[live, 1] = start if step == OLDEST else stop - 1, stop - start
                     cursors[live, 2], cursors[live, 3] = segment, role

@@ -34,15 +34,19 @@ def busy_windows(history: History, until: int, horizon: int, most: int) -> list[
 
 
 def past_outcomes(
-    history: History, until: int, horizon: int | None, windows: int, most: int, rng: np.random.Generator
+    history: History, until: int, horizon: int | None, windows: int, most: int, rng: np.random.Generator, pool: int = 0
 ) -> Lists:
-    """Sources that were active at past moments, in order of time, each with the partners that it met."""
+    """Sources that were active at past moments, in order of time, each with the partners that it met.
+
+    With a `pool`, next events are drawn from only that many times `most` of the latest.
+    """
     if horizon:
         starts = busy_windows(history, until, horizon, windows)
         outcomes = Lists.joined([history.partners(start, start + horizon, WINDOW_EVENTS) for start in starts])
     else:
         events = history.events(history.start + 1)[-LATEST_EVENTS:]
         outcomes = history.grouped(events.src, events.dst, events.time)
+        outcomes = outcomes.take(np.arange(len(outcomes))[-pool * most :])
     if len(outcomes) <= most:
         return outcomes
     # The later a moment, the more it resembles those that the model will be asked about.

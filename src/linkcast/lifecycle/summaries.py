@@ -51,6 +51,7 @@ def describe_model(fitted: "Fitted") -> Summary:
         "model": fitted.trained.name,
         "horizon": task.horizon and schema.clock.show_duration(task.horizon),
         "half_life": fitted.trained.half_life and schema.clock.tell_duration(fitted.trained.half_life),
+        "parts": fitted.trained.parts,
         "trained_until": schema.clock.show(task.until),
         "until": schema.clock.show(fitted.until),
         "seed": task.seed,
@@ -93,17 +94,24 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int, forgotten: 
     }
 
 
+def tell_parts(parts: dict[str, float]) -> str:
+    told = ", ".join(f"{name} (+{gain:.1%})" for name, gain in sorted(parts.items(), key=lambda part: -part[1]))
+    return f"{told}: the held-out error without each" if parts else "none of the optional ones paid on held-out history"
+
+
 def summary_lines(summary: Summary) -> list[str]:
     sides = "two sides" if summary["bipartite"] else "undirected" if summary.get("undirected") else "one id space"
     ends = f"{summary['sources']:,} sources, {summary['destinations']:,} destinations"
     classes = [f"{name} ({count:,})" for name, count in summary["classes"].items()]
     forgotten = {"node": summary.get("forgotten_since_fit"), "event": summary.get("events_forgotten_since_fit")}
     gone = [counted(count, f"forgotten {thing}") for thing, count in forgotten.items() if count]
+    parts = summary.get("parts")
     lines = {
         "model": summary.get("model"),
         "forecasts": summary.get("model")
         and (f"the next {summary['horizon']}" if summary["horizon"] else "the next event"),
         "half-life": summary.get("half_life"),
+        "parts kept": None if parts is None else tell_parts(parts),
         "trained until": summary.get("trained_until"),
         "answers at": summary.get("until"),
         "columns": ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()),

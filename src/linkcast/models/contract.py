@@ -20,6 +20,10 @@ from linkcast.retrieval.allowed import Allowed
 WINDOW, NEXT_EVENT = "forecast a window", "forecast the next event"
 CLASSIFY, EMBED, EXPLAIN = "classify nodes", "embed nodes", "explain its forecasts"
 EDGE_FEATURES = "use edge features"
+PARTS, GAINS = (
+    "parts.names",
+    "parts.gains",
+)  # Among the weights: the optional parts that a fit kept, and how well each paid
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from importlib import import_module
 from typing import Any
 
 from linkcast.errors import require_choice
-from linkcast.models.contract import Model, Task
+from linkcast.models.contract import GAINS, PARTS, Model, Task
 from linkcast.models.symmetric import Symmetric
 from linkcast.storage.migrations import weights_from_version_1
 from linkcast.storage.parts import Part
@@ -52,6 +52,14 @@ class Trained:
     def half_life(self) -> int | None:
         """In ticks, the half-life that `frequency` chose."""
         return max(round(float(self.weights.arrays["half_life"][0])), 1) if self.name == "frequency" else None
+
+    @property
+    def parts(self) -> dict[str, float] | None:
+        """The optional parts that the fit kept, each with the share by which the held-out loss rose without it."""
+        arrays = self.weights.arrays
+        return (
+            dict(zip(arrays[PARTS].tolist(), arrays[GAINS].round(4).tolist(), strict=True)) if PARTS in arrays else None
+        )
 
     @cached_property
     def model(self) -> Model:

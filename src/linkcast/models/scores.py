@@ -9,7 +9,7 @@ from linkcast.index.lists import Lists
 
 
 class Scores(NamedTuple):
-    """One value for each destination of some lists. The chances exist only with a horizon."""
+    """One value for each destination of some lists. Without a horizon, only the default model has a `probability`."""
 
     score: Floats
     probability: Floats | None = None

@@ -26,5 +26,11 @@ class Standardised(nn.Linear):
         self.mean.copy_(torch.from_numpy(sample.mean(axis=0, dtype=float)))
         self.scale.copy_(torch.from_numpy(np.where(spread > 1e-5, 1 / (spread + 0.1), 0)))
 
+    @torch.no_grad()
+    def ignore(self, inputs: Tensor) -> None:
+        """From now on, answer as if the marked inputs were zero."""
+        self.bias -= (self.weight * self.scale * self.mean)[:, inputs].sum(1)
+        self.scale[inputs] = 0
+
     def forward(self, input: Tensor) -> Tensor:
         return functional.linear(input, *folded(self.weight, self.bias, self.mean, self.scale))

@@ -50,9 +50,9 @@ class Block(nn.Module):
 class Decoder(nn.Module):
     """Each token sees those before it, in this call and in the cache."""
 
-    def __init__(self, layers: int, width: int, heads: int, dropout: float) -> None:
+    def __init__(self, layers: int, width: int, heads: int, dropout: float, expansion: int = 4) -> None:
         super().__init__()
-        self.blocks = nn.ModuleList(Block(width, heads, dropout) for _ in range(layers))
+        self.blocks = nn.ModuleList(Block(width, heads, dropout, expansion) for _ in range(layers))
         self.norm = nn.LayerNorm(width)
 
     def forward(self, states: Tensor, present: Tensor, cache: Cache | None = None) -> tuple[Tensor, Cache]:

@@ -7,3 +7,10 @@ SHARED_PARTNERS = "shared partners"
 SIMILAR_HISTORIES = "similar histories"
 NODE_FEATURES = "node features"
 EVENT_FEATURES = "event features"
+GOES_WITH = "goes with"
+FOLLOWS = "follows"
+SEQUENCE = "sequence"
+CALENDAR = "calendar"
+LEVEL = "level"
+
+OPTIONAL = (SEQUENCE, CALENDAR, LEVEL, FOLLOWS, GOES_WITH)  # Kept only where they pay. The dearest is judged first.

@@ -18,6 +18,7 @@ class Merge(NamedTuple):
     """What to merge, what may be chosen, and one thread's memory for it."""
 
     columns: Ints  # Of the votes that rank
+    own: Ints  # Source, ranking, place: nominated outside the search. Any may be -1.
     shared: Ints  # Rankings that are the same for all sources
     since: Ints  # As in `Allowed`
     loops_since: int
@@ -30,16 +31,21 @@ class Merge(NamedTuple):
     @classmethod
     def idle(cls) -> "Merge":
         row, rows = np.empty(0, np.int64), np.empty((0, 0), np.int64)
-        return cls(row, rows, row, NEVER, ANY_PAIR, 0, ScoreTable.allocate(0, 0), rows, row)
+        return cls(
+            row, np.empty((0, 0, 0), np.int64), rows, row, NEVER, ANY_PAIR, 0, ScoreTable.allocate(0, 0), rows, row
+        )
 
 
 @helper
-def choose(search: Search, merge: Merge, src: int, time: int, found: Ints) -> int:
+def choose(search: Search, merge: Merge, query: int, src: int, time: int, found: Ints) -> int:
     """Put candidates from the gathered votes into `found`, and return how many."""
     graph, votes, shared, heaps, left = search.graph, search.votes, merge.shared, merge.heaps, merge.left
+    own, first_shared = merge.own, len(heaps) + merge.own.shape[1]
     for ranking in range(len(left)):
-        is_voted = ranking < len(heaps)
-        left[ranking] = heapify(votes, merge.columns[ranking], heaps[ranking]) if is_voted else shared.shape[1]
+        if ranking < len(heaps):
+            left[ranking] = heapify(votes, merge.columns[ranking], heaps[ranking])
+        else:
+            left[ranking] = own.shape[2] if ranking < first_shared else shared.shape[1]
 
     clear(merge.chosen)
     count, before_round = 0, -1
@@ -49,9 +55,13 @@ def choose(search: Search, merge: Merge, src: int, time: int, found: Ints) -> in
             while left[ranking] and count < merge.width:
                 if ranking < len(heaps):
                     dst = votes.keys[pop(heaps[ranking], left[ranking])]
+                elif ranking < first_shared:
+                    dst = own[query, ranking - len(heaps), own.shape[2] - left[ranking]]
                 else:
-                    dst = shared[ranking - len(heaps), shared.shape[1] - left[ranking]]
+                    dst = shared[ranking - first_shared, shared.shape[1] - left[ranking]]
                 left[ranking] -= 1
+                if dst < 0:
+                    continue
                 if merge.since[dst] >= time or (dst == src and merge.loops_since >= time) or find(merge.chosen, dst):
                     continue
                 if merge.pairs != ANY_PAIR:

@@ -8,6 +8,8 @@ from linkcast.jit.score_table import find, get_or_insert
 from linkcast.retrieval.evidence import PAST_MEETINGS
 from linkcast.retrieval.protocol import Retriever, Search
 
+_FRESHNESS = np.float32(1.5)
+
 
 @helper
 def _vote(search: Search, src: int, time: int) -> None:
@@ -23,6 +25,8 @@ def _vote(search: Search, src: int, time: int) -> None:
         row = get_or_insert(votes, events.others[event])
         if votes.values[row, column.partner_place] == 0:
             votes.values[row, column.partner_place] = 1 / place
+            age = np.float32(search.graph.rates[-1] * (events.times[0] - events.times[event]))
+            votes.values[row, column.partner_freshness] = np.exp(-_FRESHNESS * age)
         votes.values[row, column.partner_latest] += 1 / (1 + occasion) ** 2
         votes.values[row, column.partner_habit] += 1 / np.sqrt(4.0 + occasion)
     search.memory.past_partners[0] = votes.size[0] - 1
@@ -87,7 +91,7 @@ PAST_PARTNERS = Retriever(
         "attendance": PAST_MEETINGS,  # The same over some twenty of them
     },
     vote=_vote,
-    working_columns=("last_period",),
+    working_columns=("last_period", "partner_freshness"),  # The second halves with a third of the log's span.
     most_nodes=lambda limits: limits.depth,
     allocate=lambda vectors, limits: np.zeros(1, np.int64),
 )

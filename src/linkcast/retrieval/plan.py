@@ -16,11 +16,13 @@ from linkcast.retrieval.allowed import REPEATED_PAIRS, Allowed
 from linkcast.retrieval.merge import Merge, choose
 from linkcast.retrieval.past_partners import PAST_PARTNERS
 from linkcast.retrieval.protocol import Retriever, Search, SearchLimits
+from linkcast.retrieval.related import RELATED
 from linkcast.retrieval.retrievers import COLUMNS, RETRIEVERS, gather_votes, new_search
 from linkcast.retrieval.vectors import Vectors
 
 RANKINGS = {name: retriever for retriever in RETRIEVERS for name in retriever.rankings}
 
+_UNLEARNED = tuple(name for name, retriever in RANKINGS.items() if retriever is not RELATED)
 _SHARED_REPEATS = 2048  # Few nodes of a shared ranking are a source's partners, so it would be read to its end.
 
 
@@ -30,12 +32,13 @@ class Wanted(NamedTuple):
     shared: Ints  # From `RetrievalPlan.shared_rankings`
     allowed: Allowed
     width: int
+    own: Ints = np.empty((0, 0, 0), np.int64)  # As in `Merge`
 
 
 @dataclass(frozen=True)
 class RetrievalPlan:
     limits: SearchLimits
-    rankings: tuple[str, ...] = tuple(RANKINGS)  # In their turns, though shared ones always come last
+    rankings: tuple[str, ...] = _UNLEARNED  # In their turns, though shared ones always come last
 
     def to_arrays(self, prefix: str) -> Arrays:
         arrays = {"limit_names": self.limits._fields, "limits": self.limits, "rankings": self.rankings}
@@ -64,10 +67,11 @@ class RetrievalPlan:
         return parts[0] if len(parts) == 1 else np.vstack(parts or [np.empty((0, 0), np.int64)])
 
     def merge(self, history: History, search: Search, wanted: Wanted) -> Merge:
-        shared, allowed, width = wanted
+        shared, allowed, width, own = wanted
         columns = np.array([getattr(COLUMNS, name) for name in self.rankings if RANKINGS[name].vote], np.int64)
         return Merge(
             columns,
+            as_int64(own),
             as_int64(shared[:, :_SHARED_REPEATS] if allowed.pairs == REPEATED_PAIRS else shared),
             allowed.since,
             history.loops_since,
@@ -75,7 +79,7 @@ class RetrievalPlan:
             width,
             ScoreTable.allocate(width, 0),
             np.empty((len(columns), len(search.votes.keys)), np.int64),
-            np.empty(len(columns) + len(shared), np.int64),
+            np.empty(len(columns) + own.shape[1] + len(shared), np.int64),
         )
 
     def retrieve(self, history: History, vectors: Vectors, asked: Lists, wanted: Wanted) -> Lists:
@@ -104,4 +108,5 @@ def _retrieve(whole: Search, merge: Merge, sources: Ints, times: Ints, starts: I
     search = by_reference(whole)
     for query in range(len(sources)):
         gather_votes(search, sources[query], times[query])
-        starts[query + 1] = starts[query] + choose(search, merge, sources[query], times[query], dst[starts[query] :])
+        found = dst[starts[query] :]
+        starts[query + 1] = starts[query] + choose(search, merge, query, sources[query], times[query], found)

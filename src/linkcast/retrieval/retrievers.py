@@ -15,6 +15,7 @@ from linkcast.retrieval.past_partners import PAST_PARTNERS
 from linkcast.retrieval.peer_partners import PEER_PARTNERS
 from linkcast.retrieval.popular import POPULAR
 from linkcast.retrieval.protocol import Retriever, Search, SearchLimits
+from linkcast.retrieval.related import RELATED
 from linkcast.retrieval.shared_partners import SHARED_PARTNERS
 from linkcast.retrieval.similar_nodes import SIMILAR_DESTINATIONS, SIMILAR_SOURCES
 from linkcast.retrieval.vectors import Vectors
@@ -27,6 +28,7 @@ RETRIEVERS = (
     DEMONSTRATIONS,
     SIMILAR_SOURCES,
     SIMILAR_DESTINATIONS,
+    RELATED,
     POPULAR,
 )
 

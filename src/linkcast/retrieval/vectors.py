@@ -9,6 +9,7 @@ from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.data.node_features import NodeFeatures
 from linkcast.index.history import History
 from linkcast.index.lookups import NEVER
+from linkcast.retrieval.tables import TableArrays, Tables
 
 _NUMBER_DIMENSIONS = 64
 _CATEGORY_DIMENSIONS = 64  # One for each bit of a category's hash.
@@ -25,6 +26,7 @@ class Vectors(NamedTuple):
     featured_senders_since: Ints
     featured_destinations: Ints
     featured_destinations_since: Ints
+    tables: TableArrays = Tables.none().arrays
 
     @classmethod
     def none(cls, nodes: int = 0) -> "Vectors":

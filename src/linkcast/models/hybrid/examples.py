@@ -8,12 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from linkcast import cluster
-from linkcast.arrays import Bools, Floats, Ints, runs_of, sample_in_order
+from linkcast.arrays import Bools, Floats, Ints, in_pieces, run_starts, runs_of, sample_in_order
 from linkcast.features.describing import Describer
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
-from linkcast.index.splits import LATEST_EVENTS, first_meetings, past_outcomes, sources_in_windows
+from linkcast.index.splits import LATEST_EVENTS, busy_windows, first_meetings, past_outcomes, sources_in_windows
 from linkcast.models.contract import Task
+from linkcast.models.hybrid.folds import Folds
 from linkcast.models.hybrid.inputs import Inputs
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.ranking import for_moments
@@ -21,11 +22,15 @@ from linkcast.models.states import Labelled
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
 from linkcast.retrieval.allowed import Allowed
+from linkcast.retrieval.evidence import LEVEL
 from linkcast.retrieval.plan import Wanted
 from linkcast.retrieval.vectors import Vectors
 
-_WINDOW_SLOTS, _EVENT_SLOTS = 64, 28  # Destinations in one example
-_EVENT_CANDIDATES = 48
+_WINDOW_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
+_MOST_WINDOWS = 2000  # That are read to find enough examples
+_POOL = 4  # Next events are drawn from the latest so many times as many.
+_CHECKPOINTS = 32
+_LEVEL_NOISE = 0.1  # All examples of a window share one level, by which a network could learn that window by heart.
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
 _ACTIVITY_EXAMPLES = 200_000
@@ -48,17 +53,43 @@ class Examples:
     positive_weights: Floats  # example, slot: the weight of a destination that the source met, or 0
     negative_weights: Floats  # The same for one that it did not meet
 
+    @property
+    def rarity(self) -> float:
+        """The log of the destinations that a source does not meet for each that it does."""
+        return float(np.log(self.negative_weights.sum(1) / self.positive_weights.sum(1)).mean())
 
-def pair_examples(
-    history: History, inputs: Inputs, task: Task, settings: HybridSettings, rng: np.random.Generator
-) -> Examples:
-    slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
-    budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
-    outcomes = past_outcomes(history, task.until, task.horizon, settings.windows, int(budget / slots), rng)
+
+def lateness(times: Ints, power: float) -> Floats:
+    """Weights that favour later examples, with a mean of 1."""
+    weights = (np.searchsorted(times, times, "right") / len(times)).astype(np.float32) ** power
+    return weights / float(weights.mean())
+
+
+def _most_examples(history: History, task: Task, settings: HybridSettings) -> int:
+    pairs = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
+    return int(pairs / (_WINDOW_SLOTS if task.horizon else _EVENT_SLOTS))
+
+
+def _windows(history: History, task: Task, settings: HybridSettings) -> int:
+    """A day of hours holds few examples and no weekend, so small windows are read further back."""
+    if not task.horizon:
+        return 0
+    starts = np.array(busy_windows(history, task.until, task.horizon, _MOST_WINDOWS))
+    events = len(history) - history.count(starts)
+    return max(settings.windows, int((events <= 3 * _most_examples(history, task, settings)).sum()))
+
+
+def training_outcomes(history: History, task: Task, settings: HybridSettings, rng: np.random.Generator) -> Lists:
+    most, windows = _most_examples(history, task, settings), _windows(history, task, settings)
+    return past_outcomes(history, task.until, task.horizon, windows, most, rng, _POOL)
+
+
+def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, settings: HybridSettings) -> Examples:
+    slots, width = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS, settings.candidates
     history, unseen = history.with_nodes(history.nodes.with_stranger()), len(history.nodes)
-    vectors, links, allowed = inputs.embedder.vectors(history), inputs.describer(inputs.link_plan), Allowed.of(history)
+    searches = [(one, one.describer(one.link_plan), one.vectors(history)) for one in folds.inputs]
+    links, allowed, fold_of = searches[0][1], Allowed.of(history), folds.numbers(outcomes.time)
     pool, pool_since = history.in_order_of(history.suggestible_since)
-    width = settings.candidates if task.horizon else _EVENT_CANDIDATES
 
     count = len(outcomes)
     examples = Examples(
@@ -71,9 +102,10 @@ def pair_examples(
 
     def fill(rows: Ints) -> int:
         positives, own_rng = outcomes.take(rows), np.random.default_rng([task.seed, rows[0]])
-        candidates = links.plan.retrieve(
-            history, vectors, positives, Wanted(shared[checkpoints[rows[0]]], allowed, width)
-        )
+        inputs, links, vectors = searches[fold_of[rows[0]]]
+        nominees = inputs.nominees(history, positives, settings.allowed_parts)
+        wanted = Wanted(shared[checkpoints[rows[0]]], allowed, width, nominees)
+        candidates = links.plan.retrieve(history, vectors, positives, wanted)
         pool_sizes = np.searchsorted(pool_since, positives.time)
         dst, examples.positive_weights[rows], examples.negative_weights[rows] = _fill_slots(
             positives, candidates, pool, pool_sizes, unseen, slots, own_rng
@@ -85,7 +117,9 @@ def pair_examples(
         return len(rows)
 
     # Ranking every node by popularity is too costly to do for each event, so neighbours in time share one ranking.
-    checkpoints = outcomes.time if task.horizon else outcomes.time[np.arange(count) * 16 // count * count // 16]
+    steps = outcomes.time[np.arange(count) * _CHECKPOINTS // count * count // _CHECKPOINTS]
+    has_few_times = len(run_starts(outcomes.time)) <= _CHECKPOINTS
+    checkpoints = outcomes.time if has_few_times else np.maximum(steps, folds.cuts[fold_of])
     runs = runs_of(checkpoints)
     batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
     own, period = batches[cluster.rank() :: cluster.size()], task.popular_period(history)
@@ -98,7 +132,13 @@ def pair_examples(
             advance(done)
     for column in (examples.sources, examples.pairs, examples.positive_weights, examples.negative_weights):
         cluster.add_up(column)  # Each row is zero on all workers but one.
+    _blur_levels(examples.sources, links, np.random.default_rng(task.seed))
     return examples
+
+
+def _blur_levels(sources: Floats, links: Describer, rng: np.random.Generator) -> None:
+    is_level = np.array([one.evidence == LEVEL for one in links.source.inputs]) & (np.ptp(sources, axis=0) > 0)
+    sources[:, is_level] += _LEVEL_NOISE * rng.standard_normal((len(sources), is_level.sum()), np.float32)
 
 
 def activity_examples(
@@ -106,8 +146,11 @@ def activity_examples(
 ) -> tuple[Lists, Floats, Floats]:
     """Known sources at the start of past windows, idle ones too: their statistics, and whether they did anything."""
     assert task.horizon
-    asked = sources_in_windows(history, task.until, task.horizon, settings.windows, _ACTIVITY_EXAMPLES, rng)
-    statistics = links.describe(history, vectors, asked).sources
+    windows = _windows(history, task, settings)
+    asked = sources_in_windows(history, task.until, task.horizon, windows, _ACTIVITY_EXAMPLES, rng)
+    pieces = [asked.take(rows) for rows in in_pieces(np.arange(len(asked)), 16 * _MOMENTS_AT_ONCE)]
+    statistics = np.vstack(list(in_parallel(lambda some: links.describe(history, vectors, some).sources, pieces)))
+    _blur_levels(statistics, links, rng)
     return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
 
 
@@ -120,9 +163,7 @@ class IdlePairs(NamedTuple):
     is_idle: Bools  # False where it meets at that very time
 
 
-def idle_pairs(
-    history: History, links: Describer, vectors: Vectors, examples: Examples, rng: np.random.Generator
-) -> IdlePairs:
+def idle_pairs(history: History, folds: Folds, examples: Examples, rng: np.random.Generator) -> IdlePairs:
     rows = sample_in_order(len(examples.time), _IDLE_EXAMPLES, rng)
     firsts, times = first_meetings(history.events()[-LATEST_EVENTS:]), examples.time[rows]
     drawn = firsts[rng.integers(np.searchsorted(firsts.time, times).clip(1))]
@@ -130,7 +171,13 @@ def idle_pairs(
     lists = Lists.from_matrix(
         np.where(turn, drawn.dst, drawn.src), times, np.where(turn, drawn.src, drawn.dst)[:, None]
     )
-    parts = in_parallel(lambda piece: links.describe(history, vectors, piece)[1:], lists.pieces(_MOMENTS_AT_ONCE))
+    fold_of = folds.numbers(times)
+
+    def describe(some: Ints) -> tuple[Floats, Floats]:
+        inputs = folds.inputs[fold_of[some[0]]]
+        return inputs.describer(inputs.link_plan).describe(history, inputs.vectors(history), lists.take(some))[1:]
+
+    parts = in_parallel(describe, [some for run in runs_of(fold_of) for some in in_pieces(run, _MOMENTS_AT_ONCE)])
     sources, pairs = map(np.vstack, zip(*parts, strict=True))
     return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), 1))
 
@@ -140,7 +187,7 @@ def state_examples(
 ) -> tuple[Labelled, Floats]:
     labelled = Labelled.of(history, task.classes, _STATE_EXAMPLES, rng)
 
-    describe = partial(inputs.of_states, inputs.describer(inputs.node_plan), vectors)
+    describe = partial(inputs.of_states, inputs.state_describer(), vectors)
     with stage("Gathering states", len(labelled.nodes)) as advance:
         return labelled, for_moments(describe, history, labelled.nodes, labelled.times, advance)
 

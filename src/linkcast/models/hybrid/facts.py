@@ -32,7 +32,7 @@ class Facts:
     dst: int
     time: int
 
-    def sentence(self, kind: str) -> Callable[[Wording], str]:
+    def sentences(self) -> dict[str, Callable[[Wording], str]]:
         return {
             evidence.SOURCE_ACTIVITY: self._source,
             evidence.PAST_MEETINGS: self._both_directions,
@@ -41,7 +41,7 @@ class Facts:
             evidence.SIMILAR_HISTORIES: self._similar_histories,
             evidence.NODE_FEATURES: self._node_features,
             evidence.EVENT_FEATURES: self._event_features,
-        }[kind]
+        }
 
     def _source(self, words: Wording) -> str:
         return self._activity(

@@ -14,6 +14,7 @@ from linkcast.nn.folding import folded
 from linkcast.nn.perceptron import Layer, Perceptron
 
 SOURCE_INPUTS, PAIR_INPUTS, STATE_INPUTS = "inputs.source", "inputs.pair", "inputs.state"
+RARITY = "rarity"  # From log-odds to the log of "likelier than a random destination". Format version 1 has none.
 
 
 @dataclass(frozen=True)

@@ -1,24 +1,41 @@
 """The rows that the networks read: the table's blocks, and the features of the latest events."""
 
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.features.blocks import PAIR_BLOCKS, SOURCE_BLOCKS, Layout
+from linkcast.features.calendar import Timing
 from linkcast.features.describing import Describer
 from linkcast.features.edge_features import EdgeScale
 from linkcast.features.protocol import Block, named
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.lookups import BOTH, RECEIVING, SENDING
-from linkcast.retrieval.evidence import EVENT_FEATURES, SOURCE_ACTIVITY
+from linkcast.models.contract import Task
+from linkcast.retrieval.evidence import (
+    CALENDAR,
+    EVENT_FEATURES,
+    FOLLOWS,
+    GOES_WITH,
+    OPTIONAL,
+    SEQUENCE,
+    SOURCE_ACTIVITY,
+)
 from linkcast.retrieval.plan import RetrievalPlan
 from linkcast.retrieval.protocol import SearchLimits
+from linkcast.retrieval.tables import Tables
 from linkcast.retrieval.vectors import Embedder, Vectors
 
+if TYPE_CHECKING:  # Only a model that has an encoder loads torch to answer.
+    from linkcast.models.hybrid.encoder import Encoder
+
+_RANKINGS = {"goes_with": GOES_WITH, "follows": FOLLOWS, "met_nearby": GOES_WITH}
+_OF_ENCODER = named("encoder", ("chance", "chance_against_best", "has_token"), SEQUENCE)
 _EDGE_AXES = 8  # More edge features than this are reduced to their main axes, for links.
 _SOURCE_EVENTS, _DESTINATION_EVENTS = 8, 4
 
@@ -29,48 +46,88 @@ def silence(history: History, lists: Lists) -> Floats:
 
 @dataclass(frozen=True)
 class Inputs:
-    """What is fixed before any network is trained."""
+    """What is fixed before the ranker is trained."""
 
     embedder: Embedder
     edges: EdgeScale
     edge_axes: Floats
     link_plan: RetrievalPlan
     node_plan: RetrievalPlan  # For states and embeddings
+    timing: Timing
+    tables: Tables
+    encoder: "Encoder | None" = None
 
     @classmethod
-    def fit(cls, history: History, horizon: int | None) -> "Inputs":
+    def fit(cls, history: History, task: Task) -> "Inputs":
+        """Without the learned parts, which `Folds` adds."""
         edges = EdgeScale.fit(history)
         axes = np.eye(len(edges.mean), dtype=np.float32)
         if len(axes) > _EDGE_AXES:
             events = history.events()[:: 1 + len(history) // 20_000]
             sample = edges.of_events(history, events.src, events.dst, events.time)
             axes = np.linalg.eigh(sample.T @ sample)[1][:, -_EDGE_AXES:]
-        plans = (RetrievalPlan(SearchLimits.usual(one)) for one in (horizon, None))
-        return cls(Embedder.fit(history), edges, axes, *plans)
+        plans = (RetrievalPlan(SearchLimits.usual(one)) for one in (task.horizon, None))
+        inputs = cls(Embedder.fit(history), edges, axes, *plans, Timing(task.calendar, task.horizon), Tables.none())
+        return inputs.searching_for(OPTIONAL)
+
+    def searching_for(self, parts: Collection[str]) -> "Inputs":
+        rankings = *self.node_plan.rankings, *(name for name, part in _RANKINGS.items() if part in parts)
+        return replace(self, link_plan=replace(self.link_plan, rankings=rankings))
 
     def to_arrays(self) -> Arrays:
         plans = self.link_plan.to_arrays("link_search") | self.node_plan.to_arrays("node_search")
-        return self.embedder.to_arrays() | self.edges.to_arrays() | {"edges.axes": self.edge_axes} | plans
+        learned = self.tables.to_arrays() | (self.encoder.to_arrays() if self.encoder else {})
+        return self.embedder.to_arrays() | self.edges.to_arrays() | {"edges.axes": self.edge_axes} | plans | learned
 
     @classmethod
-    def from_arrays(cls, arrays: Arrays) -> "Inputs":
-        plans = (RetrievalPlan.from_arrays(arrays, prefix) for prefix in ("link_search", "node_search"))
-        return cls(Embedder.from_arrays(arrays), EdgeScale.from_arrays(arrays), arrays["edges.axes"], *plans)
+    def from_arrays(cls, arrays: Arrays, task: Task) -> "Inputs":
+        link_plan, node_plan = (RetrievalPlan.from_arrays(arrays, prefix) for prefix in ("link_search", "node_search"))
+        fixed = Embedder.from_arrays(arrays), EdgeScale.from_arrays(arrays), arrays["edges.axes"], link_plan, node_plan
+        inputs = cls(*fixed, Timing(task.calendar, task.horizon), Tables.from_arrays(arrays))
+        if "encoder.nodes" not in arrays:
+            return inputs
+        from linkcast.models.hybrid.encoder import Encoder
+
+        return replace(inputs, encoder=Encoder.from_arrays(arrays))
+
+    def vectors(self, history: History) -> Vectors:
+        return self.embedder.vectors(history)._replace(tables=self.tables.arrays)
+
+    def nominees(self, history: History, asked: Lists, parts: Collection[str]) -> Ints:
+        """For each source, the rankings of those parts that work outside the search."""
+        finders = {CALENDAR: self.timing, SEQUENCE: self.encoder}
+        found = [finder.nominees(history, asked) for part, finder in finders.items() if finder and part in parts]
+        rankings = np.full((len(asked), len(found), max((one.shape[1] for one in found), default=0)), -1)
+        for number, nodes in enumerate(found):
+            rankings[:, number, : nodes.shape[1]] = nodes
+        return rankings
 
     def describer(self, plan: RetrievalPlan, used: Collection[str] | None = None) -> Describer:
         """Of all inputs, or of the blocks that hold those `used`."""
         axes = [str(axis) for axis in range(self.edge_axes.shape[1])]
-        source = [*SOURCE_BLOCKS, Block(named("edges.source", axes, SOURCE_ACTIVITY), compute=self._source_edges)]
+        source = [
+            *SOURCE_BLOCKS,
+            Block(named("edges.source", axes, SOURCE_ACTIVITY), compute=self._source_edges),
+            *self.timing.source_blocks(),
+        ]
         pair = [
             *PAIR_BLOCKS,
             Block(named("edges.pair", axes, EVENT_FEATURES), compute=partial(self._pair_edges, False)),
             Block(named("edges.reverse", axes, EVENT_FEATURES), compute=partial(self._pair_edges, True)),
             Block(named("edges.destination", axes, EVENT_FEATURES), compute=self._destination_edges),
+            *self.timing.pair_blocks(),
+            Block(_OF_ENCODER, compute=self.encoder.inputs if self.encoder else None),
         ]
         if used is None:
             return Describer(plan, Layout.of(source), Layout.of(pair))
         of_source = set(Layout.of(source).names) & set(used)
         return Describer(plan, Layout.of(source, of_source), Layout.of(pair, set(used) - of_source))
+
+    def state_describer(self) -> Describer:
+        """Without the optional parts: those that learn have seen what came after a labelled moment."""
+        whole = self.describer(self.node_plan)
+        used = [one.name for one in whole.source.inputs + whole.pair.inputs if one.evidence not in OPTIONAL]
+        return self.describer(self.node_plan, used)
 
     def _source_edges(self, history: History, lists: Lists) -> Floats:
         return self._on_axes(self._latest(history, lists.src, SENDING, lists.time, _SOURCE_EVENTS).mean(axis=1))

@@ -11,8 +11,9 @@ from linkcast.index.lists import Lists
 from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Task
 from linkcast.models.explanations import TOP_EXPLAINED, Reason, Reasons
 from linkcast.models.hybrid.facts import Facts
-from linkcast.models.hybrid.frozen import SOURCE_INPUTS, Weights, discounted, mean_logits, softplus
+from linkcast.models.hybrid.frozen import RARITY, SOURCE_INPUTS, Weights, discounted, mean_logits, softplus
 from linkcast.models.hybrid.inputs import Inputs, silence
+from linkcast.models.hybrid.part_facts import PartFacts
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.hybrid.shapley import coalitions, shapley_values
 from linkcast.models.hybrid.sketches import closest_demonstrations, partner_sketches
@@ -48,8 +49,9 @@ class Hybrid(Shortlisting):
 
     def __init__(self, task: Task, settings: HybridSettings, arrays: Arrays) -> None:
         self.task, self.settings = task, settings
-        self._weights, self._inputs = weights, inputs = Weights(arrays), Inputs.from_arrays(arrays)
+        self._weights, self._inputs = weights, inputs = Weights(arrays), Inputs.from_arrays(arrays, task)
         self._links = inputs.describer(inputs.link_plan, weights.link_inputs())
+        self._parts = {one.evidence for one in self._links.pair.inputs}
         self._states = inputs.describer(inputs.node_plan, weights.state_inputs() - set(inputs.own_state_names))
         self._rankers = weights.rankers(self._links)
         self._activity = weights.perceptron("activity.", "source", SOURCE_INPUTS, self._links.source.names)
@@ -61,10 +63,9 @@ class Hybrid(Shortlisting):
 
     @classmethod
     def fit(cls, history: History, task: Task, settings: HybridSettings) -> Self:
-        from linkcast.models.hybrid.fitting import fit_networks  # Only training needs torch.
+        from linkcast.models.hybrid.fitting import fit_weights  # Only training needs torch.
 
-        inputs = Inputs.fit(history, task.horizon)
-        return cls(task, settings, inputs.to_arrays() | fit_networks(history, inputs, task, settings))
+        return cls(task, settings, fit_weights(history, task, settings))
 
     @classmethod
     def restore(cls, task: Task, settings: HybridSettings, weights: Arrays) -> Self:
@@ -80,12 +81,13 @@ class Hybrid(Shortlisting):
     def _wanted(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Wanted:
         time, period = int(asked.time[0]), self.task.popular_period(history)
         shared = self._links.plan.shared_rankings(history, allowed, time, period)
-        return Wanted(shared, allowed, max(self.settings.candidates, 2 * k))
+        nominees = self._inputs.nominees(history, asked, self._parts)
+        return Wanted(shared, allowed, max(self.settings.candidates, 2 * k), nominees)
 
     def scored_candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Ranking:
-        wanted = self._wanted(history, asked, allowed, k)
-        if len(asked) * wanted.width > _MOST_ROWS_AT_ONCE:
+        if len(asked) * max(self.settings.candidates, 2 * k) > _MOST_ROWS_AT_ONCE:
             return super().scored_candidates(history, asked, allowed, k)
+        wanted = self._wanted(history, asked, allowed, k)
         described = self._links.describe(history, self._vectors(history), asked, wanted)
         return Ranking(described.lists, self._scores(described, *self._presence(history, asked)))
 
@@ -107,8 +109,11 @@ class Hybrid(Shortlisting):
     def _scores(self, described: Described, factors: Floats, terms: Floats) -> Scores:
         sources, pairs, owners = described.sources, described.pairs, described.lists.owners
         logits, activity = mean_logits(self._rankers, sources, owners, pairs), self._activity(sources).astype(float)
-        if not self.task.horizon:
+        if not self.task.horizon and RARITY not in self._weights.arrays:
             return Scores(discounted(logits, activity[owners]))
+        if not self.task.horizon:
+            score = discounted(logits + self._weights.arrays[RARITY], activity[owners])
+            return Scores(score, np.exp(-softplus(-logits)))
         log_if_active, log_active = -softplus(-logits), terms - factors * softplus(-activity[:, 0])
         log_probability = np.minimum(log_active[owners] + log_if_active, -1e-300)
         odds = log_probability - np.log(-np.expm1(log_probability))
@@ -135,9 +140,10 @@ class Hybrid(Shortlisting):
         reasons: list[Reason] = []
         for row, node in enumerate(chosen.tolist()):
             facts = Facts(history, vectors, shown, self.task.popular_period(history), src, node, time)
+            sentences = facts.sentences() | PartFacts(history, self._inputs, src, node, time).sentences()
             start, effects = self._effects(described.sources[0], presence, described.pairs[row], usual)
             told = sorted((name for name in effects if abs(effects[name]) > 1e-6), key=lambda name: -abs(effects[name]))
-            reasons += [Reason(row, name, effects[name], facts.sentence(name)) for name in told]
+            reasons += [Reason(row, name, effects[name], sentences[name]) for name in told]
             reasons.append(
                 Reason(row, "baseline", start, lambda _: "a typical source, with a typical candidate of this one")
             )
@@ -148,17 +154,20 @@ class Hybrid(Shortlisting):
         self, source: Floats, presence: tuple[Floats, Floats], pair: Floats, usual_pair: Floats
     ) -> tuple[float, dict[str, float]]:
         """The score of the usual inputs, and each kind of evidence's share of the way from there to this pair's."""
-        kinds = list(dict.fromkeys([SOURCE_ACTIVITY, *(one.evidence for one in self._links.pair.inputs)]))
+        of_source, of_pair = (
+            [one.evidence for one in layout.inputs] for layout in (self._links.source, self._links.pair)
+        )
+        kinds = list(dict.fromkeys([SOURCE_ACTIVITY, *of_source, *of_pair]))
         holds, (factors, terms) = coalitions(len(kinds)), presence
         is_own, rows = holds[:, 0], np.arange(len(holds))
         usual_source = self._weights.mean("activity.source", SOURCE_INPUTS, self._links.source.names)
         mixed = Described(
             Lists.from_matrix(rows, rows, rows[:, None]),
-            np.where(is_own[:, None], source, usual_source),
-            np.where(holds[:, [kinds.index(one.evidence) for one in self._links.pair.inputs]], pair, usual_pair),
+            np.where(holds[:, list(map(kinds.index, of_source))], source, usual_source),
+            np.where(holds[:, list(map(kinds.index, of_pair))], pair, usual_pair),
         )
         scores = self._scores(mixed, np.where(is_own, factors, 1), np.where(is_own, terms, 0)).score
         return float(scores[0]), dict(zip(kinds, shapley_values(scores).tolist(), strict=True))
 
     def _vectors(self, history: History) -> Vectors:
-        return self._inputs.embedder.vectors(history)
+        return self._inputs.vectors(history)

@@ -159,7 +159,7 @@ async function lookUp() {
   const lines = forecast.map((row) => [
     String(row.rank),
     html("button", { onclick: (click) => showEvidence(node, row.dst, click.target.closest("tr")) }, row.dst),
-    model.horizon ? amount(`${(100 * row.probability).toFixed(1)}%`, row.probability) : row.score.toFixed(2),
+    "probability" in row ? amount(`${(100 * row.probability).toFixed(1)}%`, row.probability) : row.score.toFixed(2),
   ]);
   byId("forecast").replaceChildren(table(["rank", "partner", model.horizon ? "probability" : "score"], lines));
   for (const id of ["evidence-title", "evidence", "demonstrations"]) byId(id).replaceChildren();

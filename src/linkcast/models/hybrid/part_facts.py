@@ -1,0 +1,131 @@
+"""The facts behind the optional parts, as sentences."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from linkcast.arrays import Bools, Ints
+from linkcast.index.history import History
+from linkcast.index.lists import Lists
+from linkcast.index.lookups import ALWAYS, BOTH, RECEIVING, SENDING
+from linkcast.models.explanations import Wording
+from linkcast.models.hybrid.inputs import Inputs
+from linkcast.progress import counted
+from linkcast.retrieval import evidence
+from linkcast.retrieval.tables import FOLLOWS, NEARBY, REGRESSION
+
+_SEEDS = 48
+_OCCASIONS = 64
+_FEWEST, _USUAL_SHARE = 3, 0.6  # "Usually" takes so many occasions, and this share of all.
+_USUAL_HORIZONS = 16
+_WEEKDAYS = (
+    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
+)  # The standard library's follow the locale.
+_MONTHS = "January February March April May June July August September October November December".split()
+
+
+@dataclass(frozen=True)
+class PartFacts:
+    history: History
+    inputs: Inputs
+    src: int
+    dst: int
+    time: int
+
+    def sentences(self) -> dict[str, Callable[[Wording], str]]:
+        return {
+            evidence.GOES_WITH: self._goes_with,
+            evidence.FOLLOWS: self._follows,
+            evidence.SEQUENCE: self._sequence,
+            evidence.CALENDAR: self._calendar,
+            evidence.LEVEL: self._level,
+        }
+
+    def _goes_with(self, words: Wording) -> str:
+        told = self._strongest(words, REGRESSION, 0.25) or self._strongest(words, NEARBY, 0.25)
+        return f"often goes with {told}" if told else "the tables put it with none of the source's recent partners"
+
+    def _follows(self, words: Wording) -> str:
+        told = self._strongest(words, FOLLOWS, 1)
+        return f"often follows {told}" if told else "the tables put it after none of the source's recent partners"
+
+    def _strongest(self, words: Wording, table: int, power: float) -> str | None:
+        """The recent partner that adds most in a table."""
+        [others], [times], _ = self.history.walk(
+            np.array([self.src]), BOTH, self.time, self.inputs.link_plan.limits.depth
+        )
+        latest = np.sort(np.unique(others[others >= 0], return_index=True)[1])[:_SEEDS]
+        weights = np.array([self.inputs.tables.weight(table, node, self.dst) for node in others[latest].tolist()])
+        if not weights.any():
+            return None
+        best = latest[(weights / np.arange(1, len(weights) + 1) ** power).argmax()]
+        return f"{words.node(others[best])}, which the source met {words.duration(self.time - int(times[best]))} ago"
+
+    def _sequence(self, words: Wording) -> str:
+        assert self.inputs.encoder
+        asked = Lists.empty(np.array([self.src]), np.array([self.time]))
+        [[latest]] = self.history.walk(asked.src, SENDING, self.time, 1).others
+        [nominees] = self.inputs.encoder.nominees(self.history, asked)
+        if latest < 0:
+            return "the source has no sequence yet"
+        places = np.flatnonzero(nominees == self.dst)
+        place = (
+            f"is choice number {places[0] + 1}" if len(places) else f"is not among the first {len(nominees)} choices"
+        )
+        return f"it {place} to continue the source's sequence, which ends with {words.node(latest)}"
+
+    def _calendar(self, words: Wording) -> str:
+        times, whose = self._meetings(), "their last"
+        if len(times) < _FEWEST:
+            roles = SENDING if self.history.undirected else RECEIVING
+            others, instants, _ = self.history.walk(np.array([self.dst]), roles, self.time, _OCCASIONS)
+            times, whose = np.unique(instants[others >= 0]), "its last"
+        if not len(times):
+            return "it has no past to compare with the calendar"
+        tests = self._calendar_tests(times)
+        name = max(tests, key=lambda name: _surprise(*tests[name]))
+        hits = int(tests[name][0].sum())
+        told = f"{hits} of {whose} {counted(len(times), 'occasion')}"
+        return f"usually {name}: {told}" if hits >= max(_FEWEST, _USUAL_SHARE * len(times)) else f"{name} for {told}"
+
+    def _calendar_tests(self, times: Ints) -> dict[str, tuple[Bools, float]]:
+        """Ways in which past times can be like the question's, with the share that would be so by chance."""
+        calendar, cycle, now = self.inputs.timing.calendar, self.inputs.timing.cycle, np.array([self.time])
+        assert calendar
+        tests: dict[str, tuple[Bools, float]] = {}
+        if cycle and cycle.length < calendar.day / 2 and np.ptp(calendar.local(np.append(times, now)) % calendar.day):
+            start, length = calendar.local(now) - cycle.lead - cycle.margin, cycle.length + 2 * cycle.margin
+            first, last = (int(edge % calendar.day * 1440 // calendar.day) for edge in (start[0], start[0] + length))
+            minutes = (calendar.local(times) % calendar.day * 1440 // calendar.day - first) % 1440
+            name = f"from {first // 60:02}:{first % 60:02} to {last // 60:02}:{last % 60:02}"
+            tests[name] = minutes < (last - first) % 1440, length / calendar.day
+        if cycle:
+            [weekday] = calendar.weekday(now)
+            name = f"on {_WEEKDAYS[weekday]}s" if calendar.zone else "on this day of the week"
+            tests[name] = calendar.weekday(times) == weekday, 1 / 7
+        else:
+            dates = (calendar.local(np.append(times, now)) // calendar.day).astype("datetime64[D]")
+            months = dates.astype("datetime64[M]").astype(int) % 12
+            tests[f"in {_MONTHS[months[-1]]}"] = months[:-1] == months[-1], 1 / 12
+        return tests
+
+    def _meetings(self) -> Ints:
+        times, ends = [self.time], (np.array([self.src]), np.array([self.dst]))
+        while len(times) <= _OCCASIONS and (last := int(self.history.met(*ends, times[-1]).last[0])) > ALWAYS:
+            times.append(last)
+        return np.array(times[1:], np.int64)
+
+    def _level(self, words: Wording) -> str:
+        assert self.inputs.timing.horizon
+        short = words.rounded(self.inputs.timing.horizon)
+        long = words.rounded(min(_USUAL_HORIZONS * short, 2**61))
+        now, lately, earlier = self.history.count(
+            np.array([max(self.time - back, ALWAYS) for back in (0, short, long)])
+        )
+        told = f"the log had {counted(now - lately, 'event')} in the last {words.duration(short)}"
+        return f"{told} and {now - earlier:,} in the last {words.duration(long)}"
+
+
+def _surprise(hits: Bools, chance: float) -> float:
+    return float(abs(hits.mean() - chance) / (chance * (1 - chance)) ** 0.5)

@@ -1,0 +1,86 @@
+"""Training the networks that rank a source's destinations."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from linkcast.features.describing import Describer
+from linkcast.models.contract import Task
+from linkcast.models.hybrid.choosing import Choosing, part_numbers
+from linkcast.models.hybrid.examples import Examples, lateness
+from linkcast.models.hybrid.network import Ranker
+from linkcast.models.hybrid.settings import HybridSettings
+from linkcast.nn.devices import choose_device, precision
+from linkcast.nn.training import Schedule
+from linkcast.progress import stage
+
+_PAIRS_IN_BATCH = 4096
+_EPOCHS = 6
+_LISTWISE_WEIGHT, _FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 0.25, 0.25, 0.3
+_LEAST_STEPS = 100
+_SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand examples are too few steps.
+_JUDGED_PAIRS = 200_000
+_NONE = -1e4  # As a logit
+
+
+def fit_rankers(
+    rankers: list[Ranker], links: Describer, examples: Examples, task: Task, settings: HybridSettings
+) -> dict[str, float]:
+    """Their logit is the log-odds that an active source meets a destination. Returns the parts that paid."""
+    device, (count, slots) = choose_device(task.device), examples.positive_weights.shape
+    positives, negatives = examples.positive_weights, examples.negative_weights
+    partners, is_first = positives.sum(1, keepdims=True), examples.pairs[..., links.pair.names.index("pair.count")] == 0
+    firsts, log_sizes = positives * is_first, np.log(np.maximum(negatives, 1e-20))
+    weights = [
+        _LISTWISE_WEIGHT * positives / partners,
+        _FIRST_TIME_WEIGHT * firsts / firsts.sum(1, keepdims=True).clip(1),
+        positives / partners.mean(),
+        negatives / partners.mean(),
+    ]
+    if not task.horizon:  # As much weight against as for, which orders the far tail of a list too.
+        shares = positives, negatives / negatives.sum(1, keepdims=True) * partners
+        weights += [_BALANCED_WEIGHT * share / partners.mean() for share in shares]
+    sources, pairs, rivals, slot_weights, offsets = (
+        torch.from_numpy(values).to(device)
+        for values in (
+            examples.sources,
+            examples.pairs,
+            np.stack([log_sizes, np.where(is_first, log_sizes, _NONE)]),
+            lateness(examples.time, 0.5)[:, None] * np.stack(weights),
+            np.log(negatives.sum(1, keepdims=True) / partners),
+        )
+    )
+    of_sources, of_pairs = (part_numbers(layout).to(device) for layout in (links.source, links.pair))
+    dtype = precision(device, pays_on_cpu=True)
+
+    def losses(ranker: Ranker, rows: Tensor, shown: Tensor) -> Tensor:
+        """A partner against all negatives, and a first-time one against its like, set the order; pairs, the level."""
+        own = pairs.index_select(0, rows).to(dtype).mul_(shown[:, None, of_pairs].to(dtype))
+        logits = ranker(ranker.source(sources[rows] * shown[:, of_sources])[:, None], own)
+        behind = torch.logsumexp(logits + rivals[:, rows], 2, keepdim=True) - logits
+        errors = functional.softplus(torch.cat([behind, torch.stack([-logits, logits])]))
+        # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
+        head = torch.stack([logits, -behind[1], logits, logits]).detach()
+        errors = errors * (head.sigmoid() + 0.003).sqrt()
+        if not task.horizon:
+            balanced = logits + offsets[rows]
+            errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])
+        return (errors * slot_weights[:, rows]).sum((0, 2))
+
+    batch = min(_PAIRS_IN_BATCH // slots, max(count // 8, 8))
+    least = np.clip(_SMALL_LOG_EPOCHS * count * slots / _PAIRS_IN_BATCH, _LEAST_STEPS, _SMALL_LOG_STEPS)
+    steps = math.ceil(settings.effort * max(_EPOCHS * count / batch, least))
+    sample = slice(None, None, math.ceil(count / 2048))
+    for ranker in rankers:
+        ranker.source.adapt(examples.sources)
+        ranker.pair.adapt(examples.pairs[sample][(positives + negatives)[sample] > 0])
+        ranker.head.start_at(positives.sum() / negatives.sum())
+
+    layouts = {"source": links.source, "pair": links.pair}
+    choosing = Choosing(rankers, layouts, losses, count, batch, task.seed, device, dtype, True, _JUDGED_PAIRS // slots)
+    with stage("Training", steps * len(rankers)) as advance:
+        schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
+        return choosing.fit(schedule, settings.allowed_parts, advance)
