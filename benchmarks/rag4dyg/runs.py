@@ -120,7 +120,7 @@ class Run:
         start, allowed, figures = int(truth.time[0]), Allowed.of(history), {"fit_s": seconds}
         if isinstance(model, Rag4DyG):
             with answering():
-                lines = Lines.of(future, model.shape, truth)
+                lines = Lines.of(future, model.shape, truth, model.task.window.after(start))
                 lexicon, pool = model.context(history).lexicon, model.pool(history, start)
                 queries = model.retriever.keys(lexicon, lines)
                 retrieved = model.retriever.nearest(lines, queries, pool, model.settings.demonstrations)

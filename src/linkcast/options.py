@@ -69,6 +69,12 @@ OPTIONS = {
     "time": _column("The column of times."),
     "time_format": Option(Takes.TEXT, "A strptime pattern for unclear dates, such as %d/%m/%Y.", "PATTERN"),
     "time_unit": Option(Takes.TEXT, "The unit of times that are plain numbers: w d h m s ms us ns.", "UNIT"),
+    "timezone": Option(
+        Takes.TEXT,
+        "The zone of the calendar, and of dates that have none, such as Europe/Berlin. Default: the model's or the "
+        "log's own, or else UTC.",
+        "NAME",
+    ),
     "encoding": Option(Takes.TEXT, "Of text files. Default: UTF-8.", "NAME", is_local=True),
     "sheet": Option(Takes.TEXTS, "The sheets to read, of a workbook with several tables.", "NAME", is_local=True),
     "where": Option(
@@ -81,7 +87,7 @@ OPTIONS = {
     "label": _column("The column of the source's state at each event, to learn for `classify`."),
     "node_features": Option(Takes.TABLES, "Tables with a row of features for each node.", "FILE", is_local=True),
     # Fitting
-    "horizon": Option(Takes.TIME, "The window to forecast, such as 7d. Without it, the next event.", "H"),
+    "horizon": Option(Takes.TIME, "The window to forecast, such as 7d or 1mo. Without it, the next event.", "H"),
     "until": Option(Takes.TIME, "Use only events before this time. Default: just after the last.", "T"),
     "undirected": Option(Takes.SWITCH, "Whether the order of an event's two ends means nothing.", off="--directed"),
     "model": Option(Takes.TEXT, f"One of {', '.join(_MODELS)}. Default: {DEFAULT_MODEL}.", "NAME", choices=_MODELS),
@@ -110,7 +116,7 @@ OPTIONS = {
         choices=("latest",),
     ),
     "in_sample": Option(Takes.SWITCH, "Allow times inside the training period, whose outcome the weights have seen."),
-    "every": Option(Takes.TIME, "Each node's path through time, in steps such as 7d, counted back.", "STEP"),
+    "every": Option(Takes.TIME, "Each node's path through time, in steps such as 7d or 1mo, counted back.", "STEP"),
     "node": Option(Takes.ID, "A node's id.", "NODE"),
     "side": Option(
         Takes.TEXT, "Where there are two id spaces: src (the default) or dst.", "SIDE", choices=("src", "dst")

@@ -4,6 +4,7 @@ import pytest
 from logs import friends, history_of
 
 import linkcast
+from linkcast.data.lengths import Length
 from linkcast.index.lists import Lists
 from linkcast.index.splits import sources_in_windows
 from linkcast.models.calibration import Calibration
@@ -47,12 +48,12 @@ def test_expected_hits_are_near_real_hits_where_many_windows_are_empty(model, ev
 
 def test_a_steady_log_takes_its_level_from_its_last_windows():
     history = history_of([[(src, 6, time) for time in range(40) for src in range(5)] * 200])
-    assert set(sources_in_windows(history, 40, 1, 3, 1000, np.random.default_rng(0)).time) == {37, 38, 39}
+    assert set(sources_in_windows(history, 40, Length(1), 3, 1000, np.random.default_rng(0)).time) == {37, 38, 39}
 
 
 def test_every_late_window_is_sampled_with_the_sources_known_by_then():
     history = history_of([[(0, 5, 0), (1, 5, 3), (0, 6, 4), (2, 5, 10), (3, 6, 16)]])
-    asked = sources_in_windows(history, 20, 2, 3, 1000, np.random.default_rng(0))
+    asked = sources_in_windows(history, 20, Length(2), 3, 1000, np.random.default_rng(0))
     since = {0: 0, 1: 3, 2: 10, 3: 16}
     expected = [(start, src) for start in range(4, 20, 2) for src in since if since[src] < start]
     assert list(zip(asked.time, asked.src, strict=True)) == expected

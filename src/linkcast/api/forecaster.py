@@ -59,6 +59,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         encoding: str | None = None,
         sheet: Names | None = None,
     ) -> pd.DataFrame:
@@ -91,6 +92,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         encoding: str | None = None,
         sheet: Names | None = None,
     ) -> None:
@@ -120,6 +122,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         where: str | None = None,
         drop_invalid: bool = False,
         split_on: str | None = None,
@@ -151,6 +154,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         where: str | None = None,
         drop_invalid: bool = False,
         split_on: str | None = None,
@@ -183,6 +187,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         encoding: str | None = None,
         sheet: Names | None = None,
     ) -> pd.DataFrame:
@@ -215,6 +220,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         encoding: str | None = None,
         sheet: Names | None = None,
     ) -> pd.DataFrame:
@@ -283,6 +289,7 @@ class Forecaster:
         time: Column = None,
         time_format: str | None = None,
         time_unit: str | None = None,
+        timezone: str | None = None,
         where: str | None = None,
         drop_invalid: bool = False,
         split_on: str | None = None,

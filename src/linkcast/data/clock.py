@@ -12,7 +12,8 @@ import numpy as np
 import pandas as pd
 
 from linkcast.arrays import Ints
-from linkcast.data.calendar import Calendar
+from linkcast.data.calendar import UTC, Calendar, tzinfo_of
+from linkcast.data.lengths import Length, most_days
 from linkcast.errors import InputError
 
 Time = str | int | float | datetime.date | np.datetime64
@@ -31,7 +32,15 @@ NANOSECONDS = {
 }
 
 _UNIT_WORDS = {"week": "w", "day": "d", "hour": "h", "minute": "m", "min": "m", "second": "s", "sec": "s"}
+_MONTHS = {"mo": 1, "month": 1, "y": 12, "yr": 12, "year": 12}
+_MOST_MONTHS = 120_000
+_GRAIN_MONTH = 31  # Days. A grain of several times as many stands for so many months.
+_FIRST_TIMES = 100
 _DURATION = re.compile(r"(\d+\.?\d*|\.\d+)(e[-+]?\d{1,2})?\s*([a-zA-Z]*)")
+
+
+def show_months(count: int) -> str:
+    return f"{count}mo" if count % 12 else f"{count // 12}y"
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,12 @@ class Clock:
     digits: int
     unit: str | None = None
     format: str | None = None
+    zone: str | None = None  # Of the calendar, and of dates that have none. Without one, UTC.
+
+    @property
+    def timezone(self) -> str | None:
+        """None for plain numbers."""
+        return None if self.kind == "number" else self.zone or UTC
 
     @property
     def calendar(self) -> Calendar | None:
@@ -49,43 +64,77 @@ class Clock:
         if not self.unit:
             return None
         day, rest = divmod(NANOSECONDS["d"] * 10**self.digits, NANOSECONDS[self.unit])
-        return None if rest or day > MOST_TICKS >> 12 else Calendar(day, None if self.kind == "number" else "UTC")
+        return None if rest or day > MOST_TICKS >> 12 else Calendar(day, self.timezone)
 
-    def duration(self, option: str, duration: Duration) -> int:
-        """A positive length of time, such as `7d` or a number in the time column's own unit, in ticks."""
+    def length(self, option: str, duration: Duration) -> Length:
+        """A positive length of time, such as `7d`, `1mo` or a number in the time column's own unit."""
         if isinstance(duration, datetime.timedelta | np.timedelta64):
-            duration = f"{pd.Timedelta(duration).value}ns"
+            days, rest = divmod(nanoseconds := pd.Timedelta(duration).value, NANOSECONDS["d"])
+            duration = f"{nanoseconds}ns" if rest else f"{days}d"
         match = _DURATION.fullmatch(str(duration).strip())
         word = match[3] if match and match[3] == "M" else match[3].lower() if match else "?"
         unit = _UNIT_WORDS.get(word.removesuffix("s"), word)
-        if not match or (unit and unit not in NANOSECONDS):
+        months = _MONTHS.get(word.removesuffix("s"))
+        if not match or (unit and not months and unit not in NANOSECONDS):
+            raise InputError(f"{option} {duration} is not a duration. Write it like 90m, 12h, 7d, 2w, 3mo or 1y.")
+        count, given = Fraction(Decimal(match[1] + (match[2] or ""))), f"{option} {duration}"
+        if months:
+            return self._months(given, count * months)
+        in_days = count * NANOSECONDS[unit] / NANOSECONDS["d"] if unit in ("d", "w") else Fraction(0)
+        return Length(self._ticks(given, count, unit), int(in_days) * (in_days.denominator == 1), 0, self.calendar)
+
+    def _months(self, given: str, count: Fraction) -> Length:
+        if not self.timezone:
             raise InputError(
-                f"{option} {duration} is not a duration. Write it like 90m, 12h, 7d or 2w; a month is 30d."
+                f"{given} needs a calendar, and the log's times are plain numbers. "
+                "Give a number, or with --time-unit a length such as 30d."
             )
-        length = Fraction(Decimal(match[1] + (match[2] or ""))) * Fraction(10) ** self.digits
+        if count.denominator > 1:
+            raise InputError(f"{given} is not a whole number of months. Write it in days, like 45d.")
+        days = most_days(min(int(count), _MOST_MONTHS))
+        return Length(self._ticks(given, Fraction(days), "d"), 0, int(count), self.calendar)
+
+    def _ticks(self, given: str, count: Fraction, unit: str) -> int:
+        length = count * Fraction(10) ** self.digits
         if unit and not self.unit:
             raise InputError(
-                f"{option} {duration} needs the unit of the log's times, which are plain numbers. "
-                f"Give --time-unit, or a plain number for {option}."
+                f"{given} needs the unit of the log's times, which are plain numbers. "
+                f"Give --time-unit, or a plain number for {given.split()[0]}."
             )
         if unit and self.unit:
             length *= Fraction(NANOSECONDS[unit], NANOSECONDS[self.unit])
         elif self.kind == "date":
-            raise InputError(f"{option} {duration} needs a unit, as the log's times are dates: {duration}d, say.")
+            raise InputError(f"{given} needs a unit, as the log's times are dates: {given.split()[-1]}d, say.")
         if not 1 <= round(length) < MOST_TICKS:
-            raise InputError(f"{option} {duration} is too {'short' if length < 1 else 'long'} for this log's times.")
+            raise InputError(f"{given} is too {'short' if length < 1 else 'long'} for this log's times.")
         return round(length)
 
-    def grain(self, ticks: Ints, horizon: int | None) -> int:
-        """The step from a time to "just after" it: a day in a log of days, 1 in a log of whole numbers."""
+    def grain(self, ticks: Ints, window: Length | None) -> int:
+        """The step from a time to `just_after` it: a day in a log of days, 1 in a log of whole numbers.
+
+        It is months only for windows of months. The grain of two logs together is the gcd of theirs.
+        """
         steps = [10**digits for digits in range(self.digits, -1, -1)]
-        if self.kind == "date":
+        if self.kind == "date" and (calendar := self.calendar):
             steps = [seconds * steps[0] for seconds in (86_400, 3_600, 60)] + steps
-        common = math.gcd(int(np.gcd.reduce(ticks)), horizon or 0)
+            if not (calendar.local(ticks[:_FIRST_TIMES]) % steps[2]).any():  # Seconds are the same in every zone.
+                distinct = pd.unique(ticks)
+                ticks, months = calendar.as_written(distinct), calendar.month(distinct)
+                firsts = months.astype("datetime64[M]").astype("datetime64[D]").astype(np.int64) * calendar.day
+                if window and window.months and (ticks == firsts).all():
+                    return math.gcd(int(np.gcd.reduce(months)), window.months) * _GRAIN_MONTH * calendar.day
+        common = math.gcd(int(np.gcd.reduce(ticks)), window.ticks if window else 0)
         return next((step for step in steps if common % step == 0), 1)
 
+    def just_after(self, tick: int, grain: int) -> int:
+        """The next time that a log of this grain could hold."""
+        if self.kind != "date" or not (calendar := self.calendar) or grain < calendar.day:
+            return tick + grain
+        months, days = divmod(grain // calendar.day, _GRAIN_MONTH)
+        return Length(grain, days, months, calendar).after(tick)
+
     def values(self, ticks: Ints) -> Any:
-        """Ticks as the user's kind of time: dates in UTC, or numbers."""
+        """Ticks as the user's kind of time: dates in the log's zone, or numbers."""
         is_whole = self.digits <= 18 and not (ticks % 10**self.digits).any()
         if self.kind == "date":
             return self._as_dates(ticks).as_unit("s") if is_whole else self._as_dates(ticks)
@@ -99,6 +148,15 @@ class Clock:
         if self.kind == "number":
             return self.values(np.array([tick]))[0].item()  # type: ignore[no-any-return]
         return self._as_dates(np.array([tick]))[0].isoformat()
+
+    def show_length(self, length: Length) -> str:
+        """As `length` reads it."""
+        if length.months:
+            return show_months(length.months)
+        shown = self.show_duration(length.ticks)
+        if shown.endswith("d") and not length.days and self.calendar and self.calendar.changes_clocks:
+            return f"{24 * length.ticks // self.calendar.day}h"
+        return shown
 
     def show_duration(self, ticks: int) -> str:
         length = Fraction(ticks, 10**self.digits)
@@ -140,4 +198,5 @@ class Clock:
         return "us" if (self.kind, self.digits) == ("date", 6) else "ns"
 
     def _as_dates(self, ticks: Ints) -> pd.DatetimeIndex:
-        return pd.DatetimeIndex(ticks.astype(f"datetime64[{self.resolution}]"), tz="UTC")
+        dates = pd.DatetimeIndex(ticks.astype(f"datetime64[{self.resolution}]"), tz=UTC)
+        return dates.tz_convert(tzinfo_of(self.zone)) if self.zone else dates

@@ -30,7 +30,7 @@ class Schema:
     where: str | None = None
     split_on: str | None = None  # The mark between a cell's destinations; "" if the user said that there is none.
     period: Period | None = None  # Outside it, 1970-01-01 and the like are placeholders.
-    has_offsets: bool = False  # Whether the times came in zones other than UTC
+    has_offsets: bool = False  # Whether the times were text with offsets from UTC, and no zone was named
 
     def event_frame(
         self, nodes: Nodes, src: Ints, dst: Ints, time: Ints, more: dict[str, Any] | None = None

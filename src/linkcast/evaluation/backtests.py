@@ -85,7 +85,8 @@ class Backtest:
         rest: dict[str, Any] = {key: value for key, value in options.items() if key not in reading}
         problem, (validation, test) = Problem.read(log, None, **rest), tgb.parts()
         cut, rows = int(log.events.time[validation].min()), validation if self.validation else test
-        period = Period(int(log.events.time[rows].min()), int(log.events.time[rows].max()) + problem.grain)
+        times = log.events.time[rows]
+        period = Period(int(times.min()), log.schema.clock.just_after(int(times.max()), problem.grain))
         rows = rows[sample_in_order(len(rows), self.queries or len(rows), np.random.default_rng(problem.task.seed))]
         earlier, trial = self._trial(problem, cut, period.start)
         # A negative may be any number up to the largest id, even one that has no events.
@@ -100,21 +101,22 @@ class Backtest:
         return replace(self, negatives=["tgb"])._judge(problem, earlier, cases, period)
 
     def _windows(self, problem: Problem) -> tuple[int, Period]:
-        history, horizon, until = problem.history, problem.task.horizon, problem.task.until
-        assert horizon
+        history, window, until = problem.history, problem.task.window, problem.task.until
+        assert window
         option = "With a horizon, --split is the number of test windows, and"
         count = None if self.split is None else whole_number(option, self.split, 1, MOST_WINDOWS)
 
         def held_back(end: int) -> Period:
             if count:
-                period = last_windows(history, end, horizon, count)
+                period = last_windows(history, end, window, count)
             else:
-                period = pooled_windows(history, end, horizon, _USUAL_WINDOWS if self.in_full else 1, self.new_only)
+                period = pooled_windows(history, end, window, _USUAL_WINDOWS if self.in_full else 1, self.new_only)
             if not period:
                 raise problem.too_short(f"to hold {(count or 1) * (1 + self.validation)} of its windows back")
             return period
 
-        end = end_of_whole_windows(history, until, horizon, problem.grain)
+        after_last = problem.schema.clock.just_after(history.last_before(until), problem.grain)
+        end = end_of_whole_windows(history, until, window, after_last)
         if end < until:
             shown = problem.schema.clock.show(end)
             logger.info(f"The log seems to stop before the end of its last window, so the backtest ends at {shown}.")

@@ -43,7 +43,7 @@ def forecast(
     problem.note_unused(built_in[name].kind)
     problem.require_enough_for(built_in[name].kind)
     until = problem.task.until
-    asking = Asking(problem.schema, problem.history, problem.task.horizon, until, until, problem.answers_from)
+    asking = Asking(problem.schema, problem.history, problem.task.window, until, until, problem.answers_from)
     request = ListRequest.read(asking, k, nodes, new_only, exclude, candidates)
     request.require_fitting_memory()
     if backtest and any(listed is not None for listed in (nodes, exclude, candidates)):

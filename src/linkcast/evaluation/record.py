@@ -19,13 +19,14 @@ def record_of(problem: Problem, cut: int, period: Period, options: dict[str, Any
         "start": show(period.start),
         "end": show(period.end),
     }
-    if task.horizon:
-        record["horizon"] = schema.clock.show_duration(task.horizon)
-        record["windows"] = (period.end - period.start) // task.horizon
+    if task.window:
+        record["horizon"] = schema.clock.show_length(task.window)
+        record["windows"] = -task.window.count(period.end, period.start)
     reading = {
         **dict(zip(("src", "dst", "time"), schema.names, strict=True)),
         "time_format": schema.clock.format,
         "time_unit": schema.clock.unit,
+        "timezone": schema.clock.timezone,
         "where": schema.where,
         "bipartite": schema.bipartite,
         "undirected": problem.undirected,

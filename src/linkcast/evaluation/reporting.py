@@ -75,8 +75,9 @@ def _rolling(backtests: list[Backtest], outcome: Outcome) -> list[tuple[int, lis
     """None of them looks past the end of the part that was judged."""
     end = outcome.period.end
     problem = outcome.problem.before(end).without_states()
-    if horizon := problem.task.horizon:
-        periods = [(start, start + horizon) for start in busy_windows(problem.history, end, horizon, _CUT_OFFS)]
+    if window := problem.task.window:
+        stops = [window.after(start) for start in busy_windows(problem.history, end, window, _CUT_OFFS)]
+        periods = [(window.after(stop, -1), stop) for stop in stops]  # A period's windows count back from its end.
     else:
         times = problem.events.time
         periods = list(pairwise(sorted({*(int(times[int(share * len(times))]) for share in _EVENT_SHARES), end})))
@@ -110,16 +111,18 @@ def _calibration(figures: list[dict[str, Any]]) -> dict[str, list[dict[str, Any]
 
 def _examples(outcome: Outcome) -> list[dict[str, Any]]:
     (name, model), trial, schema = next(iter(outcome.models.items())), outcome.cases.trial, outcome.problem.schema
-    seen, horizon, active = trial.seen, trial.task.horizon, outcome.cases.active
+    seen, window, active = trial.seen, trial.task.window, outcome.cases.active
     examples = []
     for row in sample_in_order(len(active), _EXAMPLES, np.random.default_rng(trial.task.seed)):
         lists, scores = trial.top_lists({name: model}, active.take(np.array([row])), _EXAMPLE_LENGTH, ANY_PAIR)[name]
         bars = {"score": scores.score} if scores.probability is None else {"probability": scores.probability}
         top = pd.DataFrame({"rank": lists.places + 1, "dst": schema.ids(seen.nodes, lists.dst, DESTINATION), **bars})
-        top = top.assign(met=trial.history.meets(*lists.rows(), horizon or 1))[scores.score > UNANSWERED]
+        time = int(lists.time[0])
+        met = trial.history.meets(*lists.rows(), end=window.after(time) if window else time + 1)
+        top = top.assign(met=met)[scores.score > UNANSWERED]
         if not len(top):
             continue
-        time, evidence = int(lists.time[0]), pd.DataFrame()
+        evidence = pd.DataFrame()
         if EXPLAIN in model.abilities:
             evidence = explanation(schema, seen, model, int(lists.src[0]), int(lists.dst[0]), time)
         examples.append(

@@ -281,12 +281,12 @@ class History:
         kept = sampled_by_hash(self.nodes.hashes, src, most_events / max(len(events), 1), start)
         return self._lists(src[kept], dst[kept], np.full(len(src[kept]), start))
 
-    def meets(self, src: Ints, dst: Ints, start: Ints | int, horizon: Ints | int) -> Bools:
-        """Whether each pair meets in `[start, start + horizon)`: the outcome that a forecast is judged by."""
-        return self.met(src, dst, start + horizon).last >= start
+    def meets(self, src: Ints, dst: Ints, start: Ints | int, *, end: Ints | int) -> Bools:
+        """Whether each pair meets in `[start, end)`: the outcome that a forecast is judged by."""
+        return self.met(src, dst, end).last >= start
 
-    def acts(self, src: Ints, start: Ints | int, horizon: int) -> Bools:
-        return self.sent(src, start + horizon).last >= start
+    def acts(self, src: Ints, start: Ints | int, *, end: Ints | int) -> Bools:
+        return self.sent(src, end).last >= start
 
     def grouped(self, src: Ints, dst: Ints, time: Ints) -> Lists:
         """Meetings as lists of distinct partners, in an order that owes nothing to node numbers."""

@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
 from linkcast import disk
+from linkcast.data.calendar import UTC
 from linkcast.errors import InputError
 from linkcast.io.formulas import guard
 
@@ -21,8 +22,18 @@ _SHEET_DIGITS = 15
 ID_COLUMNS = ("src", "dst", "node")
 
 
+def _with_offsets(frame: pd.DataFrame) -> pd.DataFrame:
+    """Times of a zone as ISO text. pandas would write JSON in UTC, and Arrow knows zones only in some builds."""
+    zoned = {str(name): times for name, times in frame.select_dtypes("datetimetz").items() if str(times.dt.tz) != UTC}
+    for name, times in zoned.items():
+        codes, distinct = pd.factorize(times)
+        text = pd.array([time.isoformat() for time in distinct], dtype="str")
+        frame = frame.assign(**{name: text.take(codes, allow_fill=True)})
+    return frame
+
+
 def write_csv(frame: pd.DataFrame, file: BinaryIO) -> None:
-    table = pa.Table.from_pandas(frame, preserve_index=False)
+    table = pa.Table.from_pandas(_with_offsets(frame), preserve_index=False)
     needs_quotes = False
     for place, column in enumerate(table.columns):
         if pa.types.is_large_string(column.type):
@@ -41,14 +52,16 @@ def _write_parquet(frame: pd.DataFrame, file: BinaryIO) -> None:
 
 
 def _write_json_lines(frame: pd.DataFrame, file: BinaryIO) -> None:
-    frame.to_json(file, orient="records", lines=True, date_format="iso", date_unit="ns", double_precision=15)
+    _with_offsets(frame).to_json(
+        file, orient="records", lines=True, date_format="iso", date_unit="ns", double_precision=15
+    )
 
 
 def _write_sheet(frame: pd.DataFrame, file: BinaryIO) -> None:
     if len(frame) > _MOST_SHEET_ROWS:
         raise InputError(f"{len(frame):,} rows do not fit an Excel sheet. Write .csv or .parquet instead.")
     frame = frame.astype({name: str for name in ID_COLUMNS if name in frame})
-    frame = frame.assign(**{str(n): frame[n].dt.tz_localize(None) for n in frame.select_dtypes("datetimetz")})
+    frame = frame.assign(**{str(name): _by_the_clock(frame[name]) for name in frame.select_dtypes("datetimetz")})
     frame = frame.assign(**{str(name): _as_text(column) for name, column in frame.items() if _would_round(column)})
     content = io.BytesIO()  # XlsxWriter's own temporary files would fail in ways of their own, and be left behind.
     with pd.ExcelWriter(content, engine="xlsxwriter", engine_kwargs={"options": {"in_memory": True}}) as writer:
@@ -56,6 +69,12 @@ def _write_sheet(frame: pd.DataFrame, file: BinaryIO) -> None:
         sheet.add_write_handler(str, type(sheet).write_string)  # Text is never taken for a formula or a link.
         frame.to_excel(writer, sheet_name="linkcast", index=False)
     file.write(content.getbuffer())
+
+
+def _by_the_clock(times: "pd.Series[Any]") -> "pd.Series[Any]":
+    """A sheet has no zones. Where the clocks showed one of these times twice, they are text with their offsets."""
+    local = times.dt.tz_localize(None)
+    return local if local.dt.tz_localize(times.dt.tz, ambiguous="NaT").count() == times.count() else _as_text(times)
 
 
 def _would_round(column: "pd.Series[Any]") -> bool:

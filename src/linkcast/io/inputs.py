@@ -53,7 +53,10 @@ def as_table(events: Source, options: ReadOptions) -> Table:
     if not isinstance(events, EventLog):
         return with_whole_rows(open_table(located(events, options)), options.drop_invalid)
     replace(options, where=None, bipartite=None, drop_invalid=False).refuse(_READ_ALREADY)
-    return replace(open_table(events.to_frame()), name=f"{events.name} (as linkcast.read kept it)")
+    frame = events.to_frame()
+    if events.is_zoneless:
+        frame["time"] = frame["time"].dt.tz_localize(None)
+    return replace(open_table(frame), name=f"{events.name} (as linkcast.read kept it)")
 
 
 def is_plain_list(listed: NodeList) -> TypeGuard[list[str | int]]:

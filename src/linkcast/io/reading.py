@@ -22,7 +22,8 @@ from linkcast.io.multiple_ids import refuse_lists
 from linkcast.io.rows import event_rows, placeholder_error, without_placeholders
 from linkcast.io.tables import Column, Place, Table
 from linkcast.io.times.checking import Times, read_times
-from linkcast.io.times.zones import has_offsets, require_zones
+from linkcast.io.times.zone_names import own_zone, zone_named
+from linkcast.io.times.zones import has_offsets, has_zones, require_zones
 from linkcast.options import OPTIONS
 from linkcast.progress import logger
 
@@ -45,6 +46,7 @@ class ReadOptions:
     time: ColumnChoice = None
     time_format: str | None = None
     time_unit: str | None = None
+    timezone: str | None = None
     bipartite: bool | None = None
     edge_features: Sequence[str] = ()
     label: ColumnChoice = None
@@ -74,6 +76,8 @@ class ReadOptions:
     def __post_init__(self) -> None:
         if isinstance(self.edge_features, str):
             object.__setattr__(self, "edge_features", [name.strip() for name in self.edge_features.split(",")])
+        if self.timezone is not None:
+            object.__setattr__(self, "timezone", zone_named(self.timezone))
 
 
 @dataclass(frozen=True, repr=False)
@@ -87,6 +91,7 @@ class EventLog:
     events: Events
     columns: list[str]  # Of the source, destination and time. A later table's may differ from the schema's.
     is_undirected: bool = False  # Whether the source itself says so
+    is_zoneless: bool = False  # Whether its dates are in UTC only because nothing gave them a zone
 
     @property
     def name(self) -> str:
@@ -124,12 +129,17 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
         raise InputError(f"{table.name} holds no events.")
     table = columns.keeping_times(table) if options.time is None else table
     places = columns.find_event_columns(table, (options.src, options.dst, options.time))
+    zone = options.timezone
+    if options.where and not zone:  # The condition reads its dates in the zone.
+        zone = own_zone(columns.time_column(table, places[2]))
     table, found = event_rows(
-        table, places, options.where, options.drop_invalid, options.time_format, split_on=options.split_on
+        table, places, options.where, options.drop_invalid, options.time_format, split_on=options.split_on, zone=zone
     )
     if not len(table):
         raise InputError(f"No row of {table.name} is left to read.")
-    table, (src, dst, time), times = _with_times(table, places, found, options)
+    if not (options.where or zone):
+        zone = own_zone(found[2])
+    table, (src, dst, time), times = _with_times(table, places, found, replace(options, timezone=zone))
     if options.split_on is None:
         refuse_lists(dst, src.text(), Nodes(False).ids)
 
@@ -155,9 +165,10 @@ def read_log(table: Table, options: ReadOptions) -> EventLog:
         where=options.where or None,
         split_on=options.split_on,
         period=times.period,
-        has_offsets=has_offsets(time),
+        has_offsets=not options.timezone and has_offsets(time),
     )
-    return _number(table, schema, Nodes(bool(bipartite)), (src, dst, time), times.ticks, features, label)
+    log = _number(table, schema, Nodes(bool(bipartite)), (src, dst, time), times.ticks, features, label)
+    return replace(log, is_zoneless=times.clock.kind == "date" and not (zone or has_zones(time, times.clock.format)))
 
 
 def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) -> EventLog:
@@ -175,8 +186,8 @@ def read_more(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) 
             raise _blaming_stored_condition(error, where) from None
         raise
     table, (src, dst, time), times = _with_times(table, places, found, options, schema.clock, schema.period)
-    if schema.has_offsets:
-        require_zones(time)
+    if schema.has_offsets and not options.timezone:
+        require_zones(time, options.time_format, str(schema.clock.timezone))
     # A model with no period would take that of one batch for the whole log's.
     schema = replace(schema, period=schema.period and times.period)
     return _number(table, schema, nodes, (src, dst, time), times.ticks, features, label)
@@ -203,7 +214,7 @@ def pair_rows(table: Table, options: ReadOptions, schema: Schema, nodes: Nodes) 
 
 def asked_ticks(column: Column, options: ReadOptions, schema: Schema) -> Ints:
     """The times in a column of questions to a model."""
-    times = read_times(column, options.time_format, options.time_unit, schema.clock, schema.period)
+    times = read_times(column, options.time_format, options.time_unit, options.timezone, schema.clock, schema.period)
     if times.is_placeholder.any():
         raise placeholder_error(column, times.is_placeholder, "Mend or remove such rows.")
     return times.ticks
@@ -214,7 +225,14 @@ def _later_rows(
 ) -> tuple[Table, list[Column]]:
     split_on = schema.split_on if options.split_on is None else options.split_on
     table, found = event_rows(
-        table, places, options.where, options.drop_invalid, options.time_format, schema.clock, split_on
+        table,
+        places,
+        options.where,
+        options.drop_invalid,
+        options.time_format,
+        schema.clock,
+        split_on,
+        schema.clock.zone,
     )
     if split_on is None:
         refuse_lists(found[1], found[0].text(), nodes.ids)
@@ -230,7 +248,8 @@ def _with_times(
     period: Period | None = None,
 ) -> tuple[Table, list[Column], Times]:
     """What is left after placeholders is read again, so that they leave no trace in the clock."""
-    while (times := read_times(found[2], options.time_format, options.time_unit, clock, period)).is_placeholder.any():
+    how = options.time_format, options.time_unit, options.timezone
+    while (times := read_times(found[2], *how, clock, period)).is_placeholder.any():
         table, found = without_placeholders(table, places, found[2], times.is_placeholder, options.drop_invalid)
     return table, found, times
 

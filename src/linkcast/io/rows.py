@@ -36,6 +36,7 @@ def event_rows(
     time_format: str | None,
     remembered: Clock | None = None,
     split_on: str | None = None,
+    zone: str | None = None,
 ) -> tuple[Table, list[Column]]:
     """The rows that meet the condition and have both ids and a time, with those columns."""
     if len(table) > MOST_ROWS:
@@ -47,7 +48,7 @@ def event_rows(
     if split_on:
         table = split_rows(table, places[1], split_on)
     if where:
-        kept = rows_where(table, where, time_format, remembered)
+        kept = rows_where(table, where, time_format, remembered, zone)
         logger.info(f"{table.name}: --where {where!r} keeps {kept.sum():,} of {counted(len(table), 'row')}.")
         table = table.take(kept)
     if split_on or len(table) < len(found[0].codes):

@@ -192,11 +192,12 @@ def _only_in(gone: Events, kept: Events, fitted: Fitted) -> Bools:
 
 def _with_times_of(fitted: Fitted, events: Events) -> Fitted:
     """The default time, the grain and the end of the training period as these events alone would have set them."""
-    grain, end = fitted.schema.clock.grain(events.time, fitted.trained.task.horizon), int(events.time[-1])
+    grain, end = fitted.schema.clock.grain(events.time, fitted.trained.task.window), int(events.time[-1])
     if (grain, end) == (fitted.grain, fitted.history.end):
         return fitted
     least = end if fitted.given_until is None else fitted.given_until
-    until, answers_from = max(end + grain, least), min(fitted.answers_from, max(end + 1, least))
+    until = max(fitted.schema.clock.just_after(end, grain), least)
+    answers_from = min(fitted.answers_from, max(end + 1, least))
     period = fitted.schema.period and find_placeholders(fitted.schema.clock, events.time, None)[1]
     changed = replace(
         fitted, schema=replace(fitted.schema, period=period), grain=grain, until=until, answers_from=answers_from

@@ -7,8 +7,10 @@ from typing import Any
 import xxhash
 
 from linkcast import cluster
-from linkcast.data.clock import Duration, Time
+from linkcast.data.clock import Duration, Time, show_months
 from linkcast.data.events import Events
+from linkcast.data.habits import is_monthly
+from linkcast.data.lengths import Length
 from linkcast.data.node_features import NodeFeatures
 from linkcast.data.nodes import Nodes
 from linkcast.data.schema import Schema
@@ -31,6 +33,17 @@ from linkcast.storage.parts import Part
 
 DEVICES = OPTIONS["device"].choices
 MOST_WINDOWS = 10_000_000
+_DAYS_IN_MONTH = 30.44
+
+
+def _note_months(log: EventLog, window: Length) -> None:
+    clock = log.schema.clock
+    if clock.calendar and is_monthly(clock, log.events.time):
+        months = max(round(window.ticks / clock.calendar.day / _DAYS_IN_MONTH), 1)
+        logger.warning(
+            f"{log.name} has one date a month, and months differ in length, so a window of {clock.show_length(window)} "
+            f"may miss a date or hold one too many. Give --horizon {show_months(months)}."
+        )
 
 
 @dataclass(frozen=True)
@@ -73,7 +86,7 @@ class Problem:
             raise InputError("A --label is the state of an event's source, and an --undirected event has no source.")
 
         clock = log.schema.clock
-        length = None if horizon is None else clock.duration("--horizon", horizon)
+        window = None if horizon is None else clock.length("--horizon", horizon)
         if until is not None:
             answers_from = end = tick_of(clock, "--until", until)
             whole, log = len(log), log.before(end)
@@ -81,14 +94,16 @@ class Problem:
                 raise TooLittleHistoryError(f"{log.name} has no events before --until {until}.")
             if whole > len(log):
                 logger.info(f"Leaving out {counted(whole - len(log), 'event')} at or after {clock.show(end)}.")
-        grain, last = clock.grain(log.events.time, length), int(log.events.time.max())
-        if length and (last - int(log.events.time.min())) // length > MOST_WINDOWS:
+        grain, last = clock.grain(log.events.time, window), int(log.events.time.max())
+        if window and (last - int(log.events.time.min())) // window.ticks > MOST_WINDOWS:
             raise InputError(
                 f"--horizon {horizon} cuts {log.name} into more than the limit of {MOST_WINDOWS:,} windows. "
                 "Give a longer one, or leave it out to forecast the next event."
             )
+        if window and not window.months:
+            _note_months(log, window)
         if until is None:
-            answers_from, end = last + 1, last + grain
+            answers_from, end = last + 1, clock.just_after(last, grain)
 
         nodes, features = add_features(node_features, log.schema, log.nodes, NodeFeatures(), may_add_columns=True)
         if len(features):
@@ -105,7 +120,9 @@ class Problem:
         if not allow_gap:
             late_fix = "give --until with the time to forecast from, or --allow-gap"
             refuse_strays(log, events, late_fix if until is None else None)
-        task = Task(end, length, seed, device, len(log.schema.classes), calendar=clock.calendar)
+        task = Task(end, None, seed, device, len(log.schema.classes), calendar=clock.calendar)
+        if window:
+            task = replace(task, horizon=window.ticks, days=window.days, months=window.months)
         return cls(log.name, log.schema, nodes, features, events, undirected, task, grain, answers_from)
 
     @cached_property
@@ -134,14 +151,14 @@ class Problem:
     def is_long_enough(self) -> bool:
         if not len(self.events) or self.events.time[0] == self.events.time[-1]:
             return False
-        return not self.task.horizon or bool(busy_windows(self.history, self.task.until, self.task.horizon, 1))
+        return not self.task.window or bool(busy_windows(self.history, self.task.until, self.task.window, 1))
 
     def too_short(self, purpose: str) -> TooLittleHistoryError:
-        clock, horizon = self.schema.clock, self.task.horizon
+        clock, window = self.schema.clock, self.task.window
         start, end = (clock.show(int(time)) for time in self.events.time[[0, -1]])
         fix = "Give a longer log."
-        if horizon:
-            purpose += f" with a horizon of {clock.show_duration(horizon)}"
+        if window:
+            purpose += f" with a horizon of {clock.show_length(window)}"
             fix = "Give a shorter --horizon or a longer log."
         return TooLittleHistoryError(
             f"{self.name} has too little history {purpose}: it runs from {start} to {end}. {fix}"

@@ -49,7 +49,7 @@ def describe_model(fitted: "Fitted") -> Summary:
 
     return {
         "model": fitted.trained.name,
-        "horizon": task.horizon and schema.clock.show_duration(task.horizon),
+        "horizon": task.window and schema.clock.show_length(task.window),
         "half_life": fitted.trained.half_life and schema.clock.tell_duration(fitted.trained.half_life),
         "trained_until": schema.clock.show(task.until),
         "until": schema.clock.show(fitted.until),
@@ -79,6 +79,7 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int, forgotten: 
     return {
         "columns": dict(zip(("src", "dst", "time"), schema.names, strict=True)),
         "times": schema.clock.describe(),
+        "timezone": schema.clock.timezone,
         "events": sum(map(len, parts)),
         "nodes": nodes - forgotten,
         "sources": int(is_source.sum()),
@@ -110,6 +111,7 @@ def summary_lines(summary: Summary) -> list[str]:
         "events": f"{summary['events']:,}",
         "nodes": f"{summary['nodes']:,} ({ends}; {sides})",
         "times": f"{summary['times']}, from {summary['start']} to {summary['end']}",
+        "time zone": summary["timezone"],
         "node features": counted(len(summary["node_features"]), "column") if summary.get("node_features") else None,
         "edge features": some_of(summary["edge_features"]) or None,
         "label": summary["label"] and f"{summary['label']}: {some_of(classes)}",

@@ -1,5 +1,6 @@
 """Adding events and nodes to a fitted model."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -164,8 +165,8 @@ def _with_events(fitted: Fitted, log: EventLog, events: Events) -> Fitted:
         is_used = _in_use(len(fitted.schema.classes), len(schema.classes), events.labels[events.labels >= 0])
         schema = replace(schema, classes=[name for name, used in zip(schema.classes, is_used, strict=True) if used])
         events = replace(events, labels=np.append(np.cumsum(is_used) - 1, -1).astype(np.int32)[events.labels])
-    grain = min(fitted.grain, schema.clock.grain(events.time, None))
-    until = max(fitted.until, int(events.time[-1]) + grain)
+    grain = math.gcd(fitted.grain, schema.clock.grain(events.time, fitted.trained.task.window))
+    until = max(fitted.until, schema.clock.just_after(int(events.time[-1]), grain))
     history = fitted.history.with_nodes(nodes).adding(events)
     return replace(fitted, schema=schema, history=history, until=until, grain=grain)
 

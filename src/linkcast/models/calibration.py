@@ -48,10 +48,10 @@ class Calibration:
     @staticmethod
     def cases(history: History, task: Task, most: int, share: float = 1) -> Lists:
         """Up to about `most` sources to learn from, in order of time: a `share` of those active in the last windows."""
-        assert task.horizon
+        assert task.window
         rng, parts = np.random.default_rng(task.seed), list[Lists]()
-        for start in reversed(busy_windows(history, task.until, task.horizon, _MOST_WINDOWS)):
-            active = history.partners(start, start + task.horizon, WINDOW_EVENTS).src
+        for start in reversed(busy_windows(history, task.until, task.window, _MOST_WINDOWS)):
+            active = history.partners(start, task.window.after(start), WINDOW_EVENTS).src
             count = min(math.floor(share * len(active) + rng.random()), math.ceil(most / _LEAST_WINDOWS))
             parts.append(Lists.empty(active[sample_in_order(len(active), count, rng)], np.full(count, start)))
             if len(parts) >= _LEAST_WINDOWS and sum(map(len, parts)) >= min(most, _ENOUGH_LISTS):
@@ -73,7 +73,8 @@ class Calibration:
         prior, bounds = np.zeros(inputs.shape[1]), [_RISING, _FALLING, _ANY, _ANY, *[_RISING] * ramps.shape[1]]
         if offset is not None:
             prior[[0, 3]], bounds[0] = (1, offset), (0.1, np.inf)
-        weights = _fit_logistic(inputs, history.meets(*lists.rows(), horizon), prior, bounds)
+        met = history.meets(*lists.rows(), end=model.task.window_ends(lists.time)[lists.owners])
+        weights = _fit_logistic(inputs, met, prior, bounds)
         arrays = {
             "knots": knots,
             "heights": np.tile(np.append(0, np.cumsum(weights[4:])), (3, 1)),
@@ -148,10 +149,11 @@ def _activity_traits(history: History, lists: Lists, horizon: int) -> Floats:
 
 def _fit_activity(history: History, task: Task) -> Floats:
     """Weights that never reward silence."""
-    assert task.horizon
+    assert task.horizon and task.window
     rng = np.random.default_rng(task.seed)
-    asked = sources_in_windows(history, task.until, task.horizon, _LEAST_WINDOWS, _SOURCE_WINDOWS, rng)
-    inputs, acted = _activity_traits(history, asked, task.horizon), history.acts(asked.src, asked.time, task.horizon)
+    asked = sources_in_windows(history, task.until, task.window, _LEAST_WINDOWS, _SOURCE_WINDOWS, rng)
+    inputs = _activity_traits(history, asked, task.horizon)
+    acted = history.acts(asked.src, asked.time, end=task.window_ends(asked.time))
     bounds = [_ANY, _ANY, _FALLING, _RISING, _RISING, *[_RISING] * len(_LOOKBACKS)]
     return _fit_logistic(inputs, acted, np.zeros(len(bounds)), bounds)
 

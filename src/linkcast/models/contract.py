@@ -10,6 +10,7 @@ from typing import Any, ClassVar, Self
 
 from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.data.calendar import Calendar
+from linkcast.data.lengths import Length
 from linkcast.errors import InputError, require_choice
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
@@ -25,16 +26,23 @@ EDGE_FEATURES = "use edge features"
 @dataclass(frozen=True)
 class Task:
     until: int  # The history that a model is fitted on is complete up to here.
-    horizon: int | None  # None for the next event
+    horizon: int | None  # The window's nominal ticks, for ages. None for the next event.
     seed: int = 0
     device: str = "cpu"
     classes: int = 0  # Of the states to learn from the events' labels
     symmetric: bool = False  # Whether a pair gets the mean of its two ends' estimates
     calendar: Calendar | None = None
+    days: int = 0  # In the window, if it is so many of the calendar's days
+    months: int = 0
+
+    @property
+    def window(self) -> Length | None:
+        """The horizon by the calendar, which is what says where a window starts and ends."""
+        return Length(self.horizon, self.days, self.months, self.calendar) if self.horizon else None
 
     def window_ends(self, starts: Ints) -> Ints:
-        assert self.horizon
-        return starts + self.horizon
+        assert self.window
+        return self.window.after(starts)
 
     def popular_period(self, history: History) -> int:
         """What "lately" means."""

@@ -11,6 +11,7 @@ import pandas as pd
 
 from linkcast.arrays import Ints
 from linkcast.data.clock import Time
+from linkcast.data.lengths import Length
 from linkcast.data.nodes import SOURCE
 from linkcast.data.schema import Schema
 from linkcast.errors import InputError
@@ -59,7 +60,7 @@ class Asking:
 
     schema: Schema
     history: History
-    horizon: int | None
+    window: Length | None
     latest: int  # The default time
     trained_until: int
     earliest: int | None  # Any time before it is inside the training period. None if that is allowed.
@@ -67,7 +68,7 @@ class Asking:
     @classmethod
     def of(cls, fitted: Fitted, in_sample: bool) -> "Asking":
         task, earliest = fitted.trained.task, None if in_sample else fitted.answers_from
-        return cls(fitted.schema, fitted.history, task.horizon, fitted.until, task.until, earliest)
+        return cls(fitted.schema, fitted.history, task.window, fitted.until, task.until, earliest)
 
     def time(self, at: Time | None) -> int:
         time = self.latest if at is None or str(at) == LATEST else tick_of(self.schema.clock, "--at", at)
@@ -96,7 +97,7 @@ class Asking:
         )
 
     def _note_silence(self, time: int) -> None:
-        if self.horizon and time - self.latest > self.horizon:
+        if self.window and time > self.latest and time > self.window.after(self.latest):
             ends = self.schema.clock.show(self.history.end)
             logger.warning(f"The history ends at {ends}. The answer assumes that nothing has happened since.")
 

@@ -72,13 +72,13 @@ def _along_paths(asking: Asking, moments: Moments, at: Time | None, every: Durat
         )
     end = int(moments.times[0]) if len(moments.times) else asking.time(at)
     start = asking.history.start if asking.earliest is None else asking.earliest - 1
-    steps, count = range(end, start, -asking.schema.clock.duration("--every", every))[::-1], len(moments.nodes)
-    if len(steps) < 2 and asking.earliest is not None:
+    step, count = asking.schema.clock.length("--every", every), len(moments.nodes)
+    steps = max(-step.count(end, start), 0)
+    if steps < 2 and asking.earliest is not None:
         raise InputError(
             f"Less than --every {every} has passed since the training period, so there is no path to show. "
             "Give --in-sample to follow the nodes through that period too."
         )
-    require_few_rows(len(steps) * max(count, 1), MOST_VECTORS, f"{count:,} nodes at {len(steps):,} times", _FIX)
-    return Moments(
-        moments.history, np.repeat(moments.nodes, len(steps)), np.tile(np.array(steps, np.int64), count), True
-    )
+    require_few_rows(steps * max(count, 1), MOST_VECTORS, f"{count:,} nodes at {steps:,} times", _FIX)
+    times = step.after(end, np.arange(1 - steps, 1))
+    return Moments(moments.history, np.repeat(moments.nodes, steps), np.tile(times, count), True)

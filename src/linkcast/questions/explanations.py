@@ -114,7 +114,7 @@ def _demonstration_table(evidence: Demonstrations, schema: Schema, history: Hist
     }
     columns["until"] = schema.clock.values(ends)
     if dst is not None:  # A long window is only sampled in `next`.
-        columns["met_dst"] = history.meets(after.src, np.full(len(after), dst), after.time, ends - after.time)
+        columns["met_dst"] = history.meets(after.src, np.full(len(after), dst), after.time, end=ends)
     return pd.DataFrame(columns)
 
 

@@ -106,10 +106,10 @@ class ListRequest:
         write_parts(folder, job, len(sources), min(_PART_SOURCES, MOST_PART_ROWS // (self.k or 1)), answer)
 
     def _announce(self, model: Model) -> None:
-        clock, horizon, times = self.schema.clock, model.task.horizon, self.sources.times
+        clock, window, times = self.schema.clock, model.task.window, self.sources.times
         if logger.isEnabledFor(logging.INFO) and len(times):
             start = "each row's own time" if self.sources.have_own_times else clock.show(int(times[0]))
-            logger.info(f"Forecasting the next {clock.show_duration(horizon) if horizon else 'event'} from {start}.")
+            logger.info(f"Forecasting the next {clock.show_length(window) if window else 'event'} from {start}.")
 
     def ranking(self, model: Model) -> Ranking:
         history, sources, times, _ = self.sources

@@ -53,7 +53,7 @@ class PairRequest:
         if len(found) == 3:
             time = Asking.of(fitted, in_sample).times(found[2], options)
         else:
-            ReadOptions(time_format=options.time_format, time_unit=options.time_unit).refuse(
+            ReadOptions(time_format=options.time_format, time_unit=options.time_unit, timezone=options.timezone).refuse(
                 "there is no column of times"
             )
             logger.info(

@@ -39,7 +39,7 @@ def span(times, **options):
     ],
 )
 def test_spellings_of_the_same_moments(times):
-    assert span(times) == MOMENTS
+    assert span(times, timezone="UTC") == MOMENTS
 
 
 def test_digits_and_frame_types_that_are_times():
@@ -145,7 +145,7 @@ def test_horizons(times, options, horizon, shown):
         (range(50), -1, "not a duration"),
         (range(50), 50, "too little history"),
         (pd.date_range("2024", periods=50), 7, "needs a unit"),
-        (pd.date_range("2024", periods=50), "1M", "a month is 30d"),
+        (pd.date_range("2024", periods=50), "1M", "3mo or 1y"),
     ],
 )
 def test_bad_horizons(times, horizon, message):
@@ -261,8 +261,10 @@ def test_zoned_and_unzoned_files_are_not_mixed(tmp_path, suffix):
         linkcast.read(tmp_path / f"*.{suffix}")
 
 
-@pytest.mark.parametrize("kind", [lambda times: times, lambda times: times.astype(str)], ids=["typed", "text"])
-def test_a_log_in_local_zones_takes_no_update_without_one(kind):
+def test_a_log_with_offsets_takes_no_update_without_one():
+    def kind(times):
+        return times.astype(str)
+
     local = linkcast.fit(events(kind(DAYS[:20].tz_localize("America/Denver"))), model="recency")
     with pytest.raises(linkcast.InputError, match=r"row 1.*has no time zone, unlike the model's log"):
         local.update(events(kind(DAYS[20:])))

@@ -34,7 +34,7 @@ def test_a_line_is_the_papers_with_steps_counted_either_way():
     history = history_of([[(0, 1, 0), (2, 0, 5), (0, 1, 9), (0, 3, 25), (0, 5, 31), (0, 4, 38), (0, 6, 40)]])
     n = SPECIALS + np.arange(NODES)
     for origin, steps in ((ALWAYS, [3, 1, 0]), (0, [0, 2, 3])):
-        lines = Lines.of(history, Shape(10, 16, 4, origin), history.partners(30, 40))
+        lines = Lines.of(history, Shape(10, 16, 4, origin), history.partners(30, 40), 40)
         first, second, own = FIRST_STEP + np.array(steps)
         assert tokens(lines.x[0]) == [
             HISTORY,

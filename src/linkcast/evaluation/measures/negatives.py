@@ -52,6 +52,6 @@ def _not_meeting(
     src, dst, found = test.src.copy(), test.dst.copy(), np.zeros(len(test), bool)
     for _ in range(_TRIES):
         src[wanted], dst[wanted] = draw(wanted)
-        found[wanted] = ~history.meets(src[wanted], dst[wanted], test.time[wanted], 1)
+        found[wanted] = ~history.meets(src[wanted], dst[wanted], test.time[wanted], end=test.time[wanted] + 1)
         wanted = wanted[~found[wanted]]
     return src, dst, found

@@ -41,13 +41,13 @@ class WindowCases:
     @classmethod
     def draw(cls, trial: Trial, period: Period, most: int) -> "WindowCases":
         """Up to `most` of each."""
-        history, horizon, rng = trial.history, trial.task.horizon, np.random.default_rng(trial.task.seed)
-        assert horizon
-        count = (period.end - period.start) // horizon
-        busy = busy_windows(history, period.end, horizon, min(count, MOST_WINDOWS))
-        active = Lists.joined([history.partners(start, start + horizon) for start in busy if start >= period.start])
+        history, window, rng = trial.history, trial.task.window, np.random.default_rng(trial.task.seed)
+        assert window
+        count = -window.count(period.end, period.start)
+        busy = busy_windows(history, period.end, window, min(count, MOST_WINDOWS))
+        active = Lists.joined([history.partners(start, window.after(start)) for start in busy if start >= period.start])
         active = active.take(sample_in_order(len(active), most, rng))
-        starts = period.start + horizon * sample_in_order(count, min(most, _MOST_CALIBRATED_WINDOWS), rng)
+        starts = window.after(period.end, sample_in_order(count, min(most, _MOST_CALIBRATED_WINDOWS), rng) - count)
         starts = starts if trial.in_full else starts[:1]
         known = [known_sources(trial.seen, start, most // len(starts), rng) for start in starts.tolist()]
         return cls(trial, active, Lists.empty(np.concatenate(known), np.repeat(starts, list(map(len, known)))))
@@ -95,10 +95,9 @@ class WindowCases:
             yield from leads(gains, trial.rules, ALL, _SUBSETS[pairs], groups)
 
     def _of_probabilities(self, models: Models) -> Iterator[Figure]:
-        history, horizon = self.trial.history, self.trial.task.horizon
-        assert horizon
+        history, task = self.trial.history, self.trial.task
         for name, (lists, scores) in self.trial.top_lists(models, self.known, self.trial.k, ANY_PAIR).items():
             if scores.probability is not None:
                 src, dst, time = lists.rows()
-                met = history.meets(src, dst, time, horizon)
+                met = history.meets(src, dst, time, end=task.window_ends(lists.time)[lists.owners])
                 yield from calibration_figures(name, scores.probability, met, history.nodes.hashes[src])

@@ -9,10 +9,13 @@ from linkcast.errors import InputError
 from linkcast.io.tables import Table
 
 
-def rows_where(table: Table, condition: str, time_format: str | None, remembered: Clock | None = None) -> Bools:
+def rows_where(
+    table: Table, condition: str, time_format: str | None, remembered: Clock | None = None, zone: str | None = None
+) -> Bools:
     """As in SQL, a comparison with an empty cell is neither true nor false, and such a row is left out.
 
     `remembered` is the clock of the model's own log, which says how a later file writes its dates.
+    Dates are compared as the clocks of `zone` showed them.
     """
     from linkcast.io.sql.binding import Binder
     from linkcast.io.sql.engine import Engine, SqlError
@@ -22,7 +25,7 @@ def rows_where(table: Table, condition: str, time_format: str | None, remembered
     try:
         with Engine() as engine:
             tree = parsed(engine, table, condition)
-            binder = Binder(engine, table, Calendar(time_format, remembered))
+            binder = Binder(engine, table, Calendar(time_format, remembered, zone))
             binder.bind_condition(tree)
             rows = engine.rows_where(tree, pa.table({"row": np.arange(len(table), dtype=np.int32), **binder.cells}))
     except RecursionError:

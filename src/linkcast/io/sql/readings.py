@@ -2,7 +2,7 @@
 
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum
 from functools import cached_property
 
@@ -11,12 +11,14 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from linkcast.data.calendar import tzinfo_of
 from linkcast.data.clock import Clock
 from linkcast.errors import InputError
 from linkcast.io.sql.engine import Node
 from linkcast.io.tables import Column, lone_value
 from linkcast.io.times.dates import has_date_type, parse_dates, typed_dates
 from linkcast.io.times.ticks import choose_clock
+from linkcast.io.times.zones import has_zones
 
 
 class Kind(Enum):
@@ -53,9 +55,17 @@ class Calendar:
 
     given: str | None
     remembered: Clock | None
+    zone: str | None
 
     def dates(self, column: Column) -> tuple[pd.DatetimeIndex, str | None]:
-        """The column's distinct values, and their format."""
+        """The column's distinct values by the zone's clocks, and their format."""
+        dates, format = self._as_written(column)
+        is_unix = not (format or has_date_type(column))
+        if self.zone and (is_unix or has_zones(column, format)):
+            dates = dates.tz_convert(tzinfo_of(self.zone)).tz_localize(None).tz_localize("UTC")
+        return dates, format
+
+    def _as_written(self, column: Column) -> tuple[pd.DatetimeIndex, str | None]:
         if has_date_type(column):
             return typed_dates(column), None
         usual = self.given or (self.remembered.format if self.remembered else None)
@@ -75,7 +85,7 @@ class Calendar:
     def moment(self, text: str, format: str | None) -> pd.Timestamp:
         """A date in the condition, which is written as ISO's are or as its column's."""
         try:
-            return Calendar(format or self.given, self.remembered).dates(lone_value("--where", text))[0][0]
+            return replace(self, given=format or self.given).dates(lone_value("--where", text))[0][0]
         except InputError:
             raise InputError(f"--where: {text[:60]!r} is not clearly a date. Write it like '2024-01-31'.") from None
 

@@ -35,7 +35,10 @@ _YEAR_FIX = "so the events cannot be put in order. Add the year to each time in 
 
 
 def parse_dates(column: Column, given: str | None, remembered: str | None) -> tuple[pd.DatetimeIndex, str]:
-    """The column's distinct values in UTC, and their format. A remembered format settles the order of day and month."""
+    """The column's distinct values, as UTC if they have no zone, and their format.
+
+    A remembered format settles the order of day and month.
+    """
     if given and given not in (ISO, DAY_NUMBERS):
         _refuse_partial_format(given)
     dates, pattern = _read(column, given, remembered)

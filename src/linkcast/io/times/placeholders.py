@@ -77,7 +77,7 @@ class Spellings:
             ticks = _numbers(self.column) * 10.0**clock.digits
             is_certain = np.isnan(ticks)
         else:
-            ticks, is_certain = self.days * float(clock.duration("a day", "1d")), self.is_never_a_date
+            ticks, is_certain = self.days * float(clock.length("a day", "1d").ticks), self.is_never_a_date
         first, last = map(float, period or (-np.inf, np.inf))
         is_outside: Bools = is_certain | (ticks < first) | (ticks > last)
         return self.suspects & is_outside
@@ -117,7 +117,7 @@ def _are_suspect(clock: Clock, ticks: Ints) -> Bools:
         if clock.kind == "number":
             scaled = (number * 10**clock.digits for number in _NUMBERS)
             return np.isin(ticks, [tick for tick in scaled if first <= tick <= last])
-        day = clock.duration("a day", "1d")
+        day = clock.length("a day", "1d").ticks
         if len(days := _DAYS_IN_ANY_ZONE[(first // day <= _DAYS_IN_ANY_ZONE) & (last // day >= _DAYS_IN_ANY_ZONE)]):
             return np.isin(ticks // day, days)
     return np.zeros(len(ticks), bool)
@@ -133,7 +133,7 @@ def _period(clock: Clock, ticks: Ints) -> Period | None:
             return None
         reach = 10 * (last - first)
     else:
-        day = clock.duration("a day", "1d")
+        day = clock.length("a day", "1d").ticks
         gaps = np.diff(np.unique(spread(ticks) // day))
         reach = day * max(10 * int(np.quantile(gaps, 0.5, method="lower")) if len(gaps) else 0, _LEAST_DAYS_APART)
     return [first - reach, last + reach]

@@ -22,11 +22,14 @@ from linkcast.io.times.numeric_times import (
     refuse_day_numbers,
     unix_unit,
 )
+from linkcast.io.times.zones import has_zones, instants
 
 _FIRST_VALUES = 100_000  # Enough to show how a column writes its numbers
 
 
-def choose_clock(column: Column, format: str | None = None, unit: str | None = None) -> tuple[Clock, Ints]:
+def choose_clock(
+    column: Column, format: str | None = None, unit: str | None = None, zone: str | None = None
+) -> tuple[Clock, Ints]:
     """Choose the clock that suits a column, and give the column's ticks."""
     if unit is not None:
         require_choice("time unit", unit, NANOSECONDS)
@@ -39,11 +42,14 @@ def choose_clock(column: Column, format: str | None = None, unit: str | None = N
             unix = unix_unit(column, numbers, unit)
             if not (unix or unit):
                 refuse_day_numbers(column, numbers)
-            clock = Clock("unix", DIGITS_BELOW[unix], unix) if unix else Clock("number", _digits_for(numbers), unit)
+            if unix:
+                clock = Clock("unix", DIGITS_BELOW[unix], unix, zone=zone)
+            else:
+                clock = Clock("number", _digits_for(numbers), unit)
             return clock, _scaled(column, numbers, clock.digits)[column.codes]
     dates, format = _dates(column, format, None)
-    clock = Clock("date", 9 if dates.min().year > 1850 and dates.max().year < 2100 else 6, "s", format)
-    return clock, _date_ticks(clock, column, dates)[column.codes]
+    clock = Clock("date", 9 if dates.min().year > 1850 and dates.max().year < 2100 else 6, "s", format, zone)
+    return clock, _date_ticks(clock, column, dates, format)[column.codes]
 
 
 def ticks_of(clock: Clock, column: Column, format: str | None = None, unit: str | None = None) -> Ints:
@@ -54,7 +60,7 @@ def ticks_of(clock: Clock, column: Column, format: str | None = None, unit: str 
     if format or holds_dates(column) or numeric_dates:
         if clock.kind == "number":
             raise column.error(0, "is not a number, and this log's times are numbers.")
-        return _date_ticks(clock, column, _dates(column, format, clock.format)[0])[column.codes]
+        return _date_ticks(clock, column, *_dates(column, format, clock.format))[column.codes]
 
     numbers, digits = _approximate(column), clock.digits
     if clock.kind == "number":
@@ -75,14 +81,17 @@ def tick_of(clock: Clock, option: str, time: Time) -> int:
     return int(ticks_of(clock, lone_value(option, time))[0])
 
 
-def _date_ticks(clock: Clock, column: Column, dates: pd.DatetimeIndex) -> Ints:
+def _date_ticks(clock: Clock, column: Column, dates: pd.DatetimeIndex, format: str | None) -> Ints:
     moments = dates.tz_localize(None).to_numpy()
     ends = np.array([moments.argmin(), moments.argmax()])
     seconds = np.abs(moments[ends].astype("datetime64[s]").astype(float))
     if seconds.max() * NANOSECONDS["s"] / NANOSECONDS[clock.resolution] > MOST_TICKS:
         as_text = replace(column, values=column.text())  # Python cannot show a date after the year 9999.
         raise as_text.error(int(ends[seconds.argmax()]), "is too far from this log's other times.")
-    return moments.astype(f"datetime64[{clock.resolution}]").view(np.int64)
+    ticks = moments.astype(f"datetime64[{clock.resolution}]").view(np.int64)
+    if clock.zone and clock.calendar and not has_zones(column, format):
+        return instants(clock.calendar, column, ticks)
+    return ticks
 
 
 def holds_dates(column: Column) -> bool:

@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from linkcast.arrays import Bools, Ints, run_starts
+from linkcast.data.calendar import Calendar
 from linkcast.data.events import Events
 from linkcast.data.nodes import DESTINATION, SOURCE
 from linkcast.errors import ConflictError
@@ -120,8 +121,8 @@ class _Inquiry:
     def _rounded_alike(self, given: Events, stored: Events, window: _Window) -> tuple[Events, Events]:
         """With the finer times cut or rounded, as the window takes the coarser ones to be."""
         if (step := self._step(given)) > self._stored_step:
-            return given, replace(stored, time=(stored.time - window.low) // step * step)
-        return replace(given, time=(given.time + window.high - 1) // self._stored_step * self._stored_step), stored
+            return given, replace(stored, time=self._cut(stored.time - window.low, step))
+        return replace(given, time=self._cut(given.time + window.high - 1, self._stored_step)), stored
 
     def _other_times(self, rows: Events) -> Iterator[_Finding]:
         rows = rows[_sample(np.arange(len(rows)))]
@@ -153,11 +154,13 @@ class _Inquiry:
 
     def _swapped_days(self) -> Iterator[_Finding]:
         def swapped(events: Events) -> Events:
-            days = (events.time // self._day).astype("datetime64[D]")
+            days = (self._calendar.local(events.time) // self._day).astype("datetime64[D]")
             months, years = days.astype("datetime64[M]"), days.astype("datetime64[Y]")
             day, month = (days - months).astype(int), (months - years).astype(int)
             moved = (years.astype("datetime64[M]") + day).astype("datetime64[D]") + month
-            return replace(events, time=events.time + np.where(day < 12, (moved - days).astype(int), 0) * self._day)
+            return replace(
+                events, time=self._calendar.shifted(events.time, np.where(day < 12, (moved - days).astype(int), 0))
+            )
 
         def movable(events: Events) -> Events:
             times = swapped(events).time
@@ -237,9 +240,18 @@ class _Inquiry:
         return Events.joined([replace(part, features=part.features[:, :0]) for part in parts])
 
     def _step(self, events: Events) -> int:
-        clock, common = self.log.schema.clock, int(np.gcd.reduce(events.time))
+        clock, common = self.log.schema.clock, int(np.gcd.reduce(self._calendar.as_written(events.time)))
         steps = [self._day * seconds // _DAY for seconds in (_DAY, _HOUR, _MINUTE) if self._day]
         return next(step for step in (*steps, *(10**n for n in range(clock.digits, -1, -1))) if common % step == 0)
+
+    def _cut(self, times: Ints, step: int) -> Ints:
+        """As the zone's clocks would be: days start at its own midnight."""
+        local = self._calendar.local(times)
+        return self._calendar.instant(local // step * step) if step == self._day else times - local % step
+
+    @property
+    def _calendar(self) -> Calendar:
+        return self.log.schema.clock.calendar or Calendar(1)
 
     @cached_property
     def _stored_step(self) -> int:
@@ -257,7 +269,7 @@ class _Inquiry:
         if not len(rows):
             return rows
         step = max(self._step(rows), self._stored_step)
-        earlier = rows.between(start, end // step * step)
+        earlier = rows.between(start, int(self._cut(np.array(end), step)))
         return earlier if _occasions(earlier) >= _MANY else self.rows.between(start, end + self._stored_step)
 
     @cached_property

@@ -72,7 +72,7 @@ class LinkTrainer:
         self.network, self.sampler, self.reader, self.moments = network, sampler, reader, moments
         self.task, self.settings = task, settings
         history, rng = reader.history, np.random.default_rng(task.seed)
-        outcomes = past_outcomes(history, task.until, task.horizon, _WINDOWS, settings.most_examples, rng)
+        outcomes = past_outcomes(history, task.until, task.window, _WINDOWS, settings.most_examples, rng)
         self.src, self.dst, self.time = outcomes.rows()
         self.pool = history.in_order_of(history.suggestible_since)[0]
         self.batch = int(np.clip(len(self.src) // 100, min(64, settings.batch), settings.batch))
@@ -115,9 +115,8 @@ class LinkTrainer:
         negatives = [self.pool[part.rng.integers(len(self.pool), size=len(src))]]
         if self.settings.rivals == "sampled":
             negatives.append(self._sampled_negatives(src, dst, time, policy, seed, part.rng))
-        is_negative = ~np.stack(
-            [reader.history.meets(src, negative, time, self.task.horizon or 1) for negative in negatives]
-        )
+        end = self.task.window_ends(time) if self.task.horizon else time + 1
+        is_negative = ~np.stack([reader.history.meets(src, negative, time, end=end) for negative in negatives])
 
         moments = self.moments(np.concatenate([src, dst, *negatives]), np.tile(time, len(negatives) + 2))
         sequences = reader.read(policy, moments.nodes, moments.anchors, seed)

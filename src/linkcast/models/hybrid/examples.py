@@ -54,7 +54,7 @@ def pair_examples(
 ) -> Examples:
     slots = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS
     budget = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
-    outcomes = past_outcomes(history, task.until, task.horizon, settings.windows, int(budget / slots), rng)
+    outcomes = past_outcomes(history, task.until, task.window, settings.windows, int(budget / slots), rng)
     history, unseen = history.with_nodes(history.nodes.with_stranger()), len(history.nodes)
     vectors, links, allowed = inputs.embedder.vectors(history), inputs.describer(inputs.link_plan), Allowed.of(history)
     pool, pool_since = history.in_order_of(history.suggestible_since)
@@ -105,10 +105,10 @@ def activity_examples(
     history: History, links: Describer, vectors: Vectors, task: Task, settings: HybridSettings, rng: np.random.Generator
 ) -> tuple[Lists, Floats, Floats]:
     """Known sources at the start of past windows, idle ones too: their statistics, and whether they did anything."""
-    assert task.horizon
-    asked = sources_in_windows(history, task.until, task.horizon, settings.windows, _ACTIVITY_EXAMPLES, rng)
+    assert task.window
+    asked = sources_in_windows(history, task.until, task.window, settings.windows, _ACTIVITY_EXAMPLES, rng)
     statistics = links.describe(history, vectors, asked).sources
-    return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
+    return asked, statistics, history.acts(asked.src, asked.time, end=task.window_ends(asked.time)).astype(np.float32)
 
 
 class IdlePairs(NamedTuple):
@@ -132,7 +132,7 @@ def idle_pairs(
     )
     parts = in_parallel(lambda piece: links.describe(history, vectors, piece)[1:], lists.pieces(_MOMENTS_AT_ONCE))
     sources, pairs = map(np.vstack, zip(*parts, strict=True))
-    return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), 1))
+    return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), end=times + 1))
 
 
 def state_examples(

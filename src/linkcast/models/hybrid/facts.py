@@ -125,7 +125,7 @@ class Facts:
         after, ends = self.demonstrations.after, self.demonstrations.ends
         if not len(after):
             return "no similar history was found"
-        went_on = self.history.meets(after.src, np.full(len(after), self.dst), after.time, ends - after.time)
+        went_on = self.history.meets(after.src, np.full(len(after), self.dst), after.time, end=ends)
         if not self.demonstrations.similarity.any():
             return f"{went_on.sum()} of the last {counted(len(after), 'newcomer')} began with it"
         own = int((after.src == self.src).sum())

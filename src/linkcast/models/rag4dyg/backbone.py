@@ -105,7 +105,7 @@ class SimpleDyG(Model):
             "features": np.array([embedder.width]),
         }
         model = cls(task, settings, embedder, facts)
-        lines = training_lines(history, task.until, model.shape, settings)
+        lines = training_lines(history, task, model.shape, settings)
         most = min(int(_HELD_OUT_SHARE * len(lines)), _MOST_HELD_OUT)
         # The more windows there are, the less any one of them is missed, and the more of it calibration needs.
         share_of_window = float(np.clip(len(runs_of(lines.time)) / 300, 0.1, 1 / 3))
@@ -195,7 +195,9 @@ class SimpleDyG(Model):
 
     def _pool_end(self, time: Ints) -> Ints:
         """The end of the last whole window before each time. Windows lie on the grid that training used."""
-        return time - (time - self.task.until) % self.shape.horizon
+        window, origin = self.task.window, self.task.until
+        assert window
+        return window.after(origin, window.count(origin, time))
 
     def queries(self, history: History, asked: Lists) -> tuple[Lines, Retrieved | None]:
         return Lines.of(history, self.shape, Lists.empty(asked.src, asked.time)), None

@@ -115,13 +115,13 @@ class Rag4DyG(SimpleDyG):
         partners = np.where(is_partner, lines.x[:, ::-1] - SPECIALS, -1)
         before, after = (Lists.from_matrix(lines.src, lines.time, nodes) for nodes in (partners, lines.y - SPECIALS))
         return Demonstrations(
-            before, is_received[is_partner], after, lines.time + self.shape.horizon, retrieved.similarity[0, found]
+            before, is_received[is_partner], after, self.task.window_ends(lines.time), retrieved.similarity[0, found]
         )
 
     def pool(self, history: History, end: int) -> Index:
         encode = partial(self.retriever.keys, self.context(history).lexicon)
         with contexts_lock:
-            pool = history.cached((self, "pool"), lambda: Pool(history, self.shape, self.settings, encode))
+            pool = history.cached((self, "pool"), lambda: Pool(history, self.task, self.shape, self.settings, encode))
         return pool.until(history, end)
 
     def queries(self, history: History, asked: Lists) -> tuple[Lines, Retrieved]:

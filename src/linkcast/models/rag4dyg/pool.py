@@ -8,6 +8,7 @@ import numpy as np
 
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
+from linkcast.models.contract import Task
 from linkcast.models.rag4dyg.retrieval import Index, Keys, stacked
 from linkcast.models.rag4dyg.sequences import Lines, Shape
 from linkcast.models.rag4dyg.settings import RagSettings
@@ -15,8 +16,10 @@ from linkcast.models.rag4dyg.stages import past_outcomes
 
 
 class Pool:
-    def __init__(self, history: History, shape: Shape, settings: RagSettings, encode: Callable[[Lines], Keys]) -> None:
-        self._shape, self._settings, self._encode = shape, settings, encode
+    def __init__(
+        self, history: History, task: Task, shape: Shape, settings: RagSettings, encode: Callable[[Lines], Keys]
+    ) -> None:
+        self._task, self._shape, self._settings, self._encode = task, shape, settings, encode
         self._lock = threading.Lock()
         self._end: int | None = None
         lines = Lines.of(history, shape, Lists.empty(np.empty(0, int), np.empty(0, int)))
@@ -34,10 +37,10 @@ class Pool:
         held = self._index
         since = self._end if self._end is not None and self._end < end else None
         parts, room = [held.lines[:0]], self._settings.pool
-        for outcomes in past_outcomes(history, end, self._shape.horizon):
+        for outcomes, own_end in past_outcomes(history, end, self._task):
             if not room or (since is not None and outcomes.time[0] < since):
                 break
-            parts.append(Lines.of(history, self._shape, outcomes.take(np.arange(min(len(outcomes), room)))))
+            parts.append(Lines.of(history, self._shape, outcomes.take(np.arange(min(len(outcomes), room))), own_end))
             room -= len(parts[-1])
         new, kept = Lines.joined(parts), slice(0 if since is None else room)
         lines, keys = Lines.joined([new, held.lines[kept]]), stacked([self._encode(new), held.keys[kept]])

@@ -50,8 +50,8 @@ class Lines:
         return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
 
     @classmethod
-    def of(cls, history: History, shape: Shape, outcomes: Lists) -> "Lines":
-        """A line for each list, whose destinations are what came next. A query has none."""
+    def of(cls, history: History, shape: Shape, outcomes: Lists, end: int = ALWAYS) -> "Lines":
+        """A line for each list, whose destinations are what came next, before `end`. A query has none."""
         x, last_seen = np.zeros((len(outcomes), shape.history), np.int64), outcomes.time.copy()
         buffer = EventBuffer.allocate(history.graph, 8 * shape.history)
         _write_histories(history.graph, shape, outcomes.src, outcomes.time, buffer, x, last_seen)
@@ -61,7 +61,7 @@ class Lines:
         hashes, owners = history.nodes.hashes, outcomes.owners
         draw = (hashes[dst] ^ hashes[src] ^ time) * np.int64(0x2545F4914F6CDD1D)
         drawn = np.lexsort((draw, owners))[outcomes.places < shape.outcome]
-        met = history.met(src[drawn], dst[drawn], time[drawn] + shape.horizon).last
+        met = history.met(src[drawn], dst[drawn], end).last
         y = np.zeros((len(outcomes), shape.outcome), np.int64)
         y[np.arange(shape.outcome) < outcomes.sizes[:, None]] = SPECIALS + dst[drawn[np.lexsort((met, owners[drawn]))]]
         return cls(outcomes.src, outcomes.time, last_seen, x, y)

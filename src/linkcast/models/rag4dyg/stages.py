@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from linkcast.arrays import Floats, Ints
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
-from linkcast.index.splits import LATEST_EVENTS, busy_windows
+from linkcast.index.splits import LATEST_EVENTS, latest_busy_windows
+from linkcast.models.contract import Task
 from linkcast.models.rag4dyg.encoder import Lexicon
 from linkcast.models.rag4dyg.fusion import Retrieved, Shown
 from linkcast.models.rag4dyg.generator import Generator
@@ -26,22 +27,22 @@ _BATCHES_SORTED_TOGETHER = 16
 _LEAST_STEPS, _ENOUGH_STEPS = 40, 400
 
 
-def past_outcomes(history: History, until: int, horizon: int) -> Iterator[Lists]:
-    """For each window counted back from `until`, latest first: who was active in it, and whom they met."""
-    while starts := busy_windows(history, until, horizon, 1):
-        yield history.partners(starts[0], starts[0] + horizon, LATEST_EVENTS)
-        until = starts[0]
+def past_outcomes(history: History, until: int, task: Task) -> Iterator[tuple[Lists, int]]:
+    """For each window counted back from `until`, latest first: who was active in it and whom they met; its end."""
+    assert task.window
+    for start, end in latest_busy_windows(history, until, task.window, task.until):
+        yield history.partners(start, end, LATEST_EVENTS), end
 
 
-def training_lines(history: History, until: int, shape: Shape, settings: BackboneSettings) -> Lines:
+def training_lines(history: History, task: Task, shape: Shape, settings: BackboneSettings) -> Lines:
     """Latest first."""
     parts: list[Lines] = []
     has_line, room = np.zeros(len(history.nodes), bool), settings.most_lines
-    for outcomes in past_outcomes(history, until, shape.horizon):
+    for outcomes, end in past_outcomes(history, task.until, task):
         if settings.lines == "last_window":
             outcomes = outcomes.take(np.flatnonzero(~has_line[outcomes.src]))
             has_line[outcomes.src] = True
-        parts.append(Lines.of(history, shape, outcomes.take(np.arange(min(len(outcomes), room)))))
+        parts.append(Lines.of(history, shape, outcomes.take(np.arange(min(len(outcomes), room))), end))
         if not (room := room - len(parts[-1])):
             break
     return Lines.joined(parts)

@@ -48,7 +48,7 @@ class Frequency(Rule):
 def _latest_outcomes(history: History, task: Task) -> Lists:
     rng = np.random.default_rng(task.seed)
     if task.horizon:
-        return past_outcomes(history, task.until, task.horizon, _TRIAL_WINDOWS, _TRIAL_LISTS, rng)
+        return past_outcomes(history, task.until, task.window, _TRIAL_WINDOWS, _TRIAL_LISTS, rng)
     events = history.events()[-min(len(history) // 4 + 1, _TRIAL_EVENTS) :]
     outcomes = history.grouped(events.src, events.dst, events.time)
     return outcomes.take(sample_in_order(len(outcomes), _TRIAL_LISTS, rng))

@@ -45,7 +45,9 @@ async function describe() {
 
 function when(time) {
   const perMillisecond = { s: 1e-3, ms: 1, us: 1e3, ns: 1e6 }[model.times.replace("Unix times in ", "")];
-  if (perMillisecond && typeof time === "number") time = new Date(time / perMillisecond).toISOString();
+  if (perMillisecond && typeof time === "number") {
+    time = new Date(time / perMillisecond).toLocaleString("sv", { timeZone: model.timezone }); // Swedish dates are ISO's.
+  }
   return typeof time === "string" ? time.slice(0, 16).replace("T", " ").replace(" 00:00", "") : String(time);
 }
 
