@@ -22,7 +22,7 @@ from linkcast.io.multiple_ids import refuse_lists
 from linkcast.io.rows import event_rows, placeholder_error, without_placeholders
 from linkcast.io.tables import Column, Place, Table
 from linkcast.io.times.checking import Times, read_times
-from linkcast.io.times.zone_names import own_zone, zone_named
+from linkcast.io.times.zone_names import own_zone, require_in_zone, zone_named
 from linkcast.io.times.zones import has_offsets, has_zones, require_zones
 from linkcast.options import OPTIONS
 from linkcast.progress import logger
@@ -62,6 +62,13 @@ class ReadOptions:
         if unknown := keywords.keys() - {option.name for option in fields(cls)}:
             raise TypeError(f"got an unexpected keyword argument {min(unknown)!r}")
         return cls(**keywords)
+
+    @classmethod
+    def of_question(cls, keywords: Mapping[str, Any], clock: Clock) -> "ReadOptions":
+        """A question may name the model's zone, which holds anyway, whether or not it has a column of times."""
+        options = cls.of(keywords)
+        require_in_zone(clock, options.timezone)
+        return replace(options, timezone=None)
 
     def given(self) -> list[str]:
         """The flags of the options that are not at their defaults."""

@@ -32,7 +32,8 @@ def embed(
 ) -> pd.DataFrame:
     model, schema, asking = fitted.trained.model, fitted.schema, Asking.of(fitted, in_sample)
     model.require(EMBED, "Fit with a trained --model, such as hybrid.")
-    options, wanted_side = ReadOptions.of(reading), None if side is None else side_named(side)
+    options = ReadOptions.of_question(reading, schema.clock)
+    wanted_side = None if side is None else side_named(side)
     if nodes is None:
         options.refuse("there are no --nodes")
         moments = _all_known(asking, asking.time(at), wanted_side)

@@ -60,7 +60,7 @@ class ListRequest:
         **reading: Any,
     ) -> "ListRequest":
         length = None if k == "auto" else whole_number("-k, unless it is auto,", k, 1, MOST_K)
-        schema, history, options = asking.schema, asking.history, ReadOptions.of(reading)
+        schema, history, options = asking.schema, asking.history, ReadOptions.of_question(reading, asking.schema.clock)
         if nodes is None:
             options.refuse("there are no --nodes")
             time = asking.time(at)

@@ -21,12 +21,12 @@ from linkcast.questions.parts import MOST_PART_ROWS, write_parts
 
 
 def score(fitted: Fitted, pairs: Source, in_sample: bool, **reading: Any) -> pd.DataFrame:
-    request = PairRequest.read(fitted, pairs, ReadOptions.of(reading), in_sample)
+    request = PairRequest.read(fitted, pairs, ReadOptions.of_question(reading, fitted.schema.clock), in_sample)
     return request.pairs().assign(**request.scores(slice(None)))
 
 
 def score_to(fitted: Fitted, folder: Path | str, pairs: Source, in_sample: bool, **reading: Any) -> None:
-    request = PairRequest.read(fitted, pairs, ReadOptions.of(reading), in_sample)
+    request = PairRequest.read(fitted, pairs, ReadOptions.of_question(reading, fitted.schema.clock), in_sample)
     table, job = (
         request.pairs(),
         fitted.fingerprint(request.src, request.dst, request.time, request.history.nodes.hashes),
@@ -53,7 +53,7 @@ class PairRequest:
         if len(found) == 3:
             time = Asking.of(fitted, in_sample).times(found[2], options)
         else:
-            ReadOptions(time_format=options.time_format, time_unit=options.time_unit, timezone=options.timezone).refuse(
+            ReadOptions(time_format=options.time_format, time_unit=options.time_unit).refuse(
                 "there is no column of times"
             )
             logger.info(

@@ -23,7 +23,8 @@ def classify(fitted: Fitted, nodes: NodeList, at: Time | None, in_sample: bool, 
     trained.model.require(CLASSIFY, "Fit with --label, and --model hybrid or asdgt.")
     if not trained.task.classes:
         raise InputError("This model has learnt no states. Fit it with --label and the column that holds them.")
-    history, asked, times, _ = Asking.of(fitted, in_sample).moments(nodes, at, ReadOptions.of(reading), SOURCE)
+    options = ReadOptions.of_question(reading, fitted.schema.clock)
+    history, asked, times, _ = Asking.of(fitted, in_sample).moments(nodes, at, options, SOURCE)
     with stage("Classifying", len(asked)) as advance:
         chances = for_moments(trained.model.classify, history, asked, times, advance)
     classes = schema.classes[: trained.task.classes]

@@ -75,7 +75,7 @@ def test_every_kind_of_file_with_every_spelling_of_time(kind, spelling):
     log = linkcast.read(saved(table.set_axis(["", " SRC", "Dst ", "Time"], axis=1), kind))
     found = log.to_frame()[::-1].reset_index(drop=True)
     assert_frame_equal(found[["src", "dst"]], EXPECTED[["src", "dst"]])
-    assert [log.schema.clock.show(tick) for tick in log.events.time[::-1]] == [time.isoformat() for time in MOMENTS]
+    assert log.events.time[::-1].tolist() == [time.value for time in MOMENTS]
 
 
 @pytest.mark.parametrize("kind", ["csv", "jsonl", "xlsx"])

@@ -71,6 +71,9 @@ def test_a_saved_model_reads_later_times_in_its_zone(tmp_path):
         model.predict(at="2024-11-03 23:30")
     with pytest.raises(linkcast.InputError, match="differs from the model's zone, Europe/Berlin"):
         model.update(events(["2024-11-07"]), timezone="Asia/Tokyo")
+    assert len(model.predict(at="2024-11-08", timezone=BERLIN))
+    with pytest.raises(linkcast.InputError, match="differs from the model's zone"):
+        model.predict(at="2024-11-08", timezone="UTC")
 
 
 def test_times_without_offsets_join_a_log_with_them_once_their_zone_is_named():

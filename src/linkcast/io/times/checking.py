@@ -14,6 +14,7 @@ from linkcast.errors import InputError
 from linkcast.io.tables import Column
 from linkcast.io.times.placeholders import Spellings, find_placeholders
 from linkcast.io.times.ticks import choose_clock, holds_dates, ticks_of
+from linkcast.io.times.zone_names import require_in_zone
 
 
 class Times(NamedTuple):
@@ -38,7 +39,7 @@ def read_times(
 
     def read(part: Column) -> Times:
         own, ticks = (clock, ticks_of(clock, part, format, unit)) if clock else choose_clock(part, format, unit, zone)
-        _require_zone(column, own, zone)
+        require_in_zone(own, zone)
         is_placeholder, longer = find_placeholders(own, ticks, period)
         return Times(own, longer, ticks, is_placeholder)
 
@@ -62,19 +63,6 @@ def _blame_placeholders(column: Column, read: Callable[[Column], Times], clock: 
     is_placeholder = spellings.outside(times.clock, times.period)[column.codes]
     is_placeholder[rows] = times.is_placeholder
     return times._replace(is_placeholder=is_placeholder) if is_placeholder.any() else None
-
-
-def _require_zone(column: Column, clock: Clock, zone: str | None) -> None:
-    if zone and not clock.timezone:
-        raise InputError(
-            f"{column.table.name}: column {column.name!r} holds plain numbers, and --timezone is for dates and Unix "
-            "times. Leave it out."
-        )
-    if zone not in (None, clock.timezone):
-        raise InputError(
-            f'--timezone "{zone}" differs from the model\'s zone, {clock.timezone}, which only a new fit can change. '
-            "Leave it out, and write times of another zone with their offsets."
-        )
 
 
 def _refuse_idle_options(column: Column, format: str | None, unit: str | None) -> None:

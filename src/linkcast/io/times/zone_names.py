@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from linkcast.data.calendar import OFFSET, SECONDS_IN_DAY, UTC, Calendar
+from linkcast.data.clock import Clock
 from linkcast.errors import InputError
 from linkcast.io.tables import Column
 from linkcast.io.times.dates import possible_readings
@@ -52,6 +53,16 @@ def zone_named(name: object) -> str:
 def _zones() -> dict[str, str]:
     """Without `localtime`, which would mean another zone on another machine."""
     return {zone.casefold(): zone for zone in sorted(zoneinfo.available_timezones() - {"localtime", "Factory"})}
+
+
+def require_in_zone(clock: Clock, named: str | None) -> None:
+    if named and not clock.timezone:
+        raise InputError("--timezone is for dates and Unix times, and this log holds plain numbers. Leave it out.")
+    if named not in (None, clock.timezone):
+        raise InputError(
+            f'--timezone "{named}" differs from the model\'s zone, {clock.timezone}, which only a new fit can change. '
+            "Leave it out, and write times of another zone with their offsets."
+        )
 
 
 def own_zone(column: Column) -> str | None:
