@@ -32,7 +32,8 @@ def embed(
 ) -> pd.DataFrame:
     model, schema, asking = fitted.trained.model, fitted.schema, Asking.of(fitted, in_sample)
     model.require(EMBED, "Fit with a trained --model, such as hybrid.")
-    options, wanted_side = ReadOptions.of(reading), None if side is None else side_named(side)
+    options = ReadOptions.of_question(reading, schema.clock)
+    wanted_side = None if side is None else side_named(side)
     if nodes is None:
         options.refuse("there are no --nodes")
         moments = _all_known(asking, asking.time(at), wanted_side)
@@ -72,13 +73,13 @@ def _along_paths(asking: Asking, moments: Moments, at: Time | None, every: Durat
         )
     end = int(moments.times[0]) if len(moments.times) else asking.time(at)
     start = asking.history.start if asking.earliest is None else asking.earliest - 1
-    steps, count = range(end, start, -asking.schema.clock.duration("--every", every))[::-1], len(moments.nodes)
-    if len(steps) < 2 and asking.earliest is not None:
+    step, count = asking.schema.clock.length("--every", every), len(moments.nodes)
+    steps = max(-step.count(end, start), 0)
+    if steps < 2 and asking.earliest is not None:
         raise InputError(
             f"Less than --every {every} has passed since the training period, so there is no path to show. "
             "Give --in-sample to follow the nodes through that period too."
         )
-    require_few_rows(len(steps) * max(count, 1), MOST_VECTORS, f"{count:,} nodes at {len(steps):,} times", _FIX)
-    return Moments(
-        moments.history, np.repeat(moments.nodes, len(steps)), np.tile(np.array(steps, np.int64), count), True
-    )
+    require_few_rows(steps * max(count, 1), MOST_VECTORS, f"{count:,} nodes at {steps:,} times", _FIX)
+    times = step.after(end, np.arange(1 - steps, 1))
+    return Moments(moments.history, np.repeat(moments.nodes, steps), np.tile(times, count), True)

@@ -14,6 +14,7 @@ from linkcast.errors import InputError
 from linkcast.io.tables import Column
 from linkcast.io.times.placeholders import Spellings, find_placeholders
 from linkcast.io.times.ticks import choose_clock, holds_dates, ticks_of
+from linkcast.io.times.zone_names import require_in_zone
 
 
 class Times(NamedTuple):
@@ -26,13 +27,19 @@ class Times(NamedTuple):
 
 
 def read_times(
-    column: Column, format: str | None, unit: str | None, clock: Clock | None = None, period: Period | None = None
+    column: Column,
+    format: str | None,
+    unit: str | None,
+    zone: str | None,
+    clock: Clock | None = None,
+    period: Period | None = None,
 ) -> Times:
     """The times of a first log or, with its clock and period, of a later file."""
     _refuse_idle_options(column, format, unit)
 
     def read(part: Column) -> Times:
-        own, ticks = (clock, ticks_of(clock, part, format, unit)) if clock else choose_clock(part, format, unit)
+        own, ticks = (clock, ticks_of(clock, part, format, unit)) if clock else choose_clock(part, format, unit, zone)
+        require_in_zone(own, zone)
         is_placeholder, longer = find_placeholders(own, ticks, period)
         return Times(own, longer, ticks, is_placeholder)
 

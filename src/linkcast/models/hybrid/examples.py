@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass
 from functools import partial
+from itertools import islice, takewhile
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +13,7 @@ from linkcast.arrays import Bools, Floats, Ints, in_pieces, run_starts, runs_of,
 from linkcast.features.describing import Describer
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
-from linkcast.index.splits import LATEST_EVENTS, busy_windows, first_meetings, past_outcomes, sources_in_windows
+from linkcast.index.splits import LATEST_EVENTS, first_meetings, latest_busy_windows, past_outcomes, sources_in_windows
 from linkcast.models.contract import Task
 from linkcast.models.hybrid.folds import Folds
 from linkcast.models.hybrid.inputs import Inputs
@@ -28,6 +29,7 @@ from linkcast.retrieval.vectors import Vectors
 
 _WINDOW_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
 _MOST_WINDOWS = 2000  # That are read to find enough examples
+_EVENTS_FOR_EXAMPLE = 3
 _POOL = 4  # Next events are drawn from the latest so many times as many.
 _CHECKPOINTS = 32
 _LEVEL_NOISE = 0.1  # All examples of a window share one level, by which a network could learn that window by heart.
@@ -72,16 +74,16 @@ def _most_examples(history: History, task: Task, settings: HybridSettings) -> in
 
 def _windows(history: History, task: Task, settings: HybridSettings) -> int:
     """A day of hours holds few examples and no weekend, so small windows are read further back."""
-    if not task.horizon:
+    if not task.window:
         return 0
-    starts = np.array(busy_windows(history, task.until, task.horizon, _MOST_WINDOWS))
-    events = len(history) - history.count(starts)
-    return max(settings.windows, int((events <= 3 * _most_examples(history, task, settings)).sum()))
+    enough = history.events()[-_EVENTS_FOR_EXAMPLE * _most_examples(history, task, settings) :].time[0]
+    latest = islice(latest_busy_windows(history, task.until, task.window, task.until), _MOST_WINDOWS)
+    return max(settings.windows, len(list(takewhile(lambda window: window[0] >= enough, latest))))
 
 
 def training_outcomes(history: History, task: Task, settings: HybridSettings, rng: np.random.Generator) -> Lists:
     most, windows = _most_examples(history, task, settings), _windows(history, task, settings)
-    return past_outcomes(history, task.until, task.horizon, windows, most, rng, _POOL)
+    return past_outcomes(history, task.until, task.window, windows, most, rng, _POOL)
 
 
 def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, settings: HybridSettings) -> Examples:
@@ -145,13 +147,13 @@ def activity_examples(
     history: History, links: Describer, vectors: Vectors, task: Task, settings: HybridSettings, rng: np.random.Generator
 ) -> tuple[Lists, Floats, Floats]:
     """Known sources at the start of past windows, idle ones too: their statistics, and whether they did anything."""
-    assert task.horizon
+    assert task.window
     windows = _windows(history, task, settings)
-    asked = sources_in_windows(history, task.until, task.horizon, windows, _ACTIVITY_EXAMPLES, rng)
+    asked = sources_in_windows(history, task.until, task.window, windows, _ACTIVITY_EXAMPLES, rng)
     pieces = [asked.take(rows) for rows in in_pieces(np.arange(len(asked)), 16 * _MOMENTS_AT_ONCE)]
     statistics = np.vstack(list(in_parallel(lambda some: links.describe(history, vectors, some).sources, pieces)))
     _blur_levels(statistics, links, rng)
-    return asked, statistics, history.acts(asked.src, asked.time, task.horizon).astype(np.float32)
+    return asked, statistics, history.acts(asked.src, asked.time, end=task.window_ends(asked.time)).astype(np.float32)
 
 
 class IdlePairs(NamedTuple):
@@ -179,7 +181,7 @@ def idle_pairs(history: History, folds: Folds, examples: Examples, rng: np.rando
 
     parts = in_parallel(describe, [some for run in runs_of(fold_of) for some in in_pieces(run, _MOMENTS_AT_ONCE)])
     sources, pairs = map(np.vstack, zip(*parts, strict=True))
-    return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), 1))
+    return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), end=times + 1))
 
 
 def state_examples(

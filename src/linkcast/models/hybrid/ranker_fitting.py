@@ -62,9 +62,10 @@ def fit_rankers(
         logits = ranker(ranker.source(sources[rows] * shown[:, of_sources])[:, None], own)
         behind = torch.logsumexp(logits + rivals[:, rows], 2, keepdim=True) - logits
         errors = functional.softplus(torch.cat([behind, torch.stack([-logits, logits])]))
-        # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
-        head = torch.stack([logits, -behind[1], logits, logits]).detach()
-        errors = errors * (head.sigmoid() + 0.003).sqrt()
+        if ranker.training:  # Parts are judged without this, by which a timid network would seem to do better.
+            # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
+            head = torch.stack([logits, -behind[1], logits, logits]).detach()
+            errors = errors * (head.sigmoid() + 0.003).sqrt()
         if not task.horizon:
             balanced = logits + offsets[rows]
             errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])

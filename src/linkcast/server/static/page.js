@@ -45,7 +45,9 @@ async function describe() {
 
 function when(time) {
   const perMillisecond = { s: 1e-3, ms: 1, us: 1e3, ns: 1e6 }[model.times.replace("Unix times in ", "")];
-  if (perMillisecond && typeof time === "number") time = new Date(time / perMillisecond).toISOString();
+  if (perMillisecond && typeof time === "number") {
+    time = new Date(time / perMillisecond).toLocaleString("sv", { timeZone: model.timezone }); // Swedish dates are ISO's.
+  }
   return typeof time === "string" ? time.slice(0, 16).replace("T", " ").replace(" 00:00", "") : String(time);
 }
 
@@ -156,12 +158,13 @@ async function lookUp() {
   byId("history-title").textContent = `${node}: ${events.length === 1000 ? "its last " : ""}${events.length.toLocaleString()} events`;
   byId("timeline").replaceChildren(events.length ? timeline(node, events, forecast) : "");
   byId("forecast-title").textContent = `The next ${model.horizon ?? "event"} from ${when(model.until)}`;
+  const hasChances = forecast.every((row) => "probability" in row);
   const lines = forecast.map((row) => [
     String(row.rank),
     html("button", { onclick: (click) => showEvidence(node, row.dst, click.target.closest("tr")) }, row.dst),
-    "probability" in row ? amount(`${(100 * row.probability).toFixed(1)}%`, row.probability) : row.score.toFixed(2),
+    hasChances ? amount(`${(100 * row.probability).toFixed(1)}%`, row.probability) : row.score.toFixed(2),
   ]);
-  byId("forecast").replaceChildren(table(["rank", "partner", model.horizon ? "probability" : "score"], lines));
+  byId("forecast").replaceChildren(table(["rank", "partner", hasChances ? "probability" : "score"], lines));
   for (const id of ["evidence-title", "evidence", "demonstrations"]) byId(id).replaceChildren();
   document.querySelector("main").hidden = false;
   byId("forecast").querySelector("button")?.click();
