@@ -11,7 +11,7 @@ from linkcast.data.calendar import Calendar
 from linkcast.features.cycles import DAYS, RATES, WHOLE_LOG, Cycle, cycle_rates
 from linkcast.features.protocol import RESOLUTION, Block, named
 from linkcast.features.timelines import OF_DESTINATION_RECEIVED, OF_DESTINATION_SENT, OF_PAIR
-from linkcast.index.history import History
+from linkcast.index.history import History, Spans
 from linkcast.index.lists import Lists
 from linkcast.index.lookups import ALWAYS, SENDING
 from linkcast.retrieval.evidence import CALENDAR, LEVEL
@@ -21,6 +21,7 @@ _YEARS, _SEASON_MARGIN_DAYS, _BEFORE_SEASON_DAYS = 2, 7, 56
 _SEASON = ("in_season", "before_season")
 _LOOKBACKS = (1, 4, 16, 64)  # In horizons
 _TRENDS = tuple(f"trend_{lookback}" for lookback in _LOOKBACKS[:-1])
+_LEVEL_NOISE = 0.1
 _RECALLED_EVENTS = 8  # Of each earlier window
 
 
@@ -72,7 +73,11 @@ class Timing:
         """Events a week in this season of earlier years, and just before it."""
         assert self.calendar
         (src, dst, _), counts, lengths = lists.rows(), np.zeros((2, len(lists.dst))), np.zeros((2, len(lists)))
-        spans = {OF_PAIR: partial(history.met, src), OF_DESTINATION_SENT: history.sent}.get(timeline, history.received)
+        by_timeline: dict[int, Callable[[Ints, Ints], Spans]] = {
+            OF_PAIR: partial(history.met, src),
+            OF_DESTINATION_SENT: history.sent,
+        }
+        spans = by_timeline.get(timeline, history.received)
         for years in range(1, _YEARS + 1):
             if lists.time.max(initial=ALWAYS) - history.start < (365 * years - 200) * self.calendar.day:
                 break
@@ -124,6 +129,12 @@ class Timing:
         ends = np.minimum(starts + cycle.length, asked.time[:, None])
         met = history.walk(np.repeat(asked.src, len(days)), SENDING, ends.ravel(), _RECALLED_EVENTS, starts.ravel())
         return met.others.reshape(len(asked), len(days) * _RECALLED_EVENTS)
+
+
+def blurred(levels: Floats, rng: np.random.Generator) -> Floats:
+    """For training. All examples of a window share one level, by which a model could learn that window by heart."""
+    noisy: Floats = levels + _LEVEL_NOISE * rng.standard_normal(levels.shape) * (levels != levels[:1]).any(axis=0)
+    return noisy
 
 
 def _as_destinations(lists: Lists) -> Lists:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from linkcast.arrays import Arrays, Bools, Floats, Ints, runs_of, sample_in_order
+from linkcast.features.calendar import Timing, blurred
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.splits import WINDOW_EVENTS, busy_windows, sources_in_windows
@@ -31,6 +32,7 @@ _NEWTON_STEPS = 50
 _PRIOR_PRECISION = 0.5
 
 _ANY, _RISING, _FALLING = (-np.inf, np.inf), (0.0, np.inf), (-np.inf, 0.0)
+_IN_PROPORTION = (0.0, 1.0)  # At most, for the log of a ratio
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Calibration:
     `heights`, plus `weights` times the score and the source's traits. Those two have a row each for the probability
     of a known source, for that of an unseen one, and for the chance if active. `fit` makes the rows equal; they differ
     in models converted from format version 1. `activity` gives the log-odds that a known source does anything.
+    `level` and `activity_level` weigh how busy the whole log is, for each of the two. Version 1 has neither.
     """
 
     arrays: Arrays = field(default_factory=dict)
@@ -69,19 +72,22 @@ class Calibration:
         lists, score = _scored_pairs(model, history, cases)
         knots = np.unique(np.quantile(score if len(score) else [0.0], _KNOTS, method="lower"))
         ramps = np.clip((score[:, None] - knots[:-1]) / np.diff(knots), 0, 1)
-        inputs = np.column_stack([score * (offset is not None), _traits(history, lists, horizon)[lists.owners], ramps])
-        prior, bounds = np.zeros(inputs.shape[1]), [_RISING, _FALLING, _ANY, _ANY, *[_RISING] * ramps.shape[1]]
+        traits, levels = _traits(history, lists, horizon), _blurred_levels(history, lists, model.task)
+        inputs = np.column_stack([score * (offset is not None), np.hstack([traits, levels])[lists.owners], ramps])
+        first_ramp = 4 + levels.shape[1]
+        prior = np.zeros(inputs.shape[1])
+        bounds = [_RISING, _FALLING, _ANY, _ANY, *[_IN_PROPORTION] * levels.shape[1], *[_RISING] * ramps.shape[1]]
         if offset is not None:
             prior[[0, 3]], bounds[0] = (1, offset), (0.1, np.inf)
         met = history.meets(*lists.rows(), end=model.task.window_ends(lists.time)[lists.owners])
         weights = _fit_logistic(inputs, met, prior, bounds)
         arrays = {
             "knots": knots,
-            "heights": np.tile(np.append(0, np.cumsum(weights[4:])), (3, 1)),
+            "heights": np.tile(np.append(0, np.cumsum(weights[first_ramp:])), (3, 1)),
             "weights": np.tile(weights[:4], (3, 1)),
-            "activity": history.cached("activity", lambda: _fit_activity(history, model.task), model.task),
+            "level": weights[4:first_ramp],
         }
-        return cls(arrays)
+        return cls(arrays | history.cached("activity", lambda: _fit_activity(history, model.task), model.task))
 
     @classmethod
     def from_arrays(cls, weights: Arrays) -> "Calibration":
@@ -90,9 +96,9 @@ class Calibration:
     def to_arrays(self) -> Arrays:
         return {_PREFIX + name: array for name, array in self.arrays.items()}
 
-    def apply(self, history: History, lists: Lists, horizon: int | None, score: Floats) -> Scores:
+    def apply(self, history: History, lists: Lists, task: Task, score: Floats) -> Scores:
         """The log-odds and the chances of each destination, in the order of `score` within each list."""
-        if not (horizon and self.arrays):
+        if not ((horizon := task.horizon) and self.arrays):
             return Scores(score)
         owners, traits = lists.owners, _traits(history, lists, horizon)
         known, unseen, if_active = (
@@ -100,6 +106,10 @@ class Calibration:
             for heights, row in zip(self.arrays["heights"], self.arrays["weights"], strict=True)
         )
         acts = (_activity_traits(history, lists, horizon) * self.arrays["activity"]).sum(axis=1)[owners]
+        if "level" in self.arrays and len(lists):
+            levels = Timing(task.calendar, horizon).level(history, lists.time)
+            busier, more_active = ((levels * self.arrays[name]).sum(axis=1)[owners] for name in ("level", "activity_level"))
+            known, unseen, if_active, acts = known + busier, unseen + busier, if_active + busier, acts + more_active
         both = -np.logaddexp(np.logaddexp(-known, -acts), -known - acts)
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.
         odds = np.where(history.known(lists.src, lists.time)[owners], both, unseen)
@@ -147,7 +157,7 @@ def _activity_traits(history: History, lists: Lists, horizon: int) -> Floats:
     return np.column_stack([np.ones(len(lists)), sent.events > 0, np.log1p(idle), rate, *lately])
 
 
-def _fit_activity(history: History, task: Task) -> Floats:
+def _fit_activity(history: History, task: Task) -> Arrays:
     """Weights that never reward silence."""
     assert task.horizon and task.window
     rng = np.random.default_rng(task.seed)
@@ -155,7 +165,14 @@ def _fit_activity(history: History, task: Task) -> Floats:
     inputs = _activity_traits(history, asked, task.horizon)
     acted = history.acts(asked.src, asked.time, end=task.window_ends(asked.time))
     bounds = [_ANY, _ANY, _FALLING, _RISING, _RISING, *[_RISING] * len(_LOOKBACKS)]
-    return _fit_logistic(inputs, acted, np.zeros(len(bounds)), bounds)
+    levels = _blurred_levels(history, asked, task)
+    bounds += [_IN_PROPORTION] * levels.shape[1]
+    weights = _fit_logistic(np.hstack([inputs, levels]), acted, np.zeros(len(bounds)), bounds)
+    return {"activity": weights[: inputs.shape[1]], "activity_level": weights[inputs.shape[1] :]}
+
+
+def _blurred_levels(history: History, lists: Lists, task: Task) -> Floats:
+    return blurred(Timing(task.calendar, task.horizon).level(history, lists.time), np.random.default_rng(task.seed))
 
 
 def _fit_logistic(inputs: Floats, outcome: Bools, prior: Floats, bounds: list[tuple[float, float]]) -> Floats:

@@ -29,7 +29,7 @@ class Standardised(nn.Linear):
     @torch.no_grad()
     def ignore(self, inputs: Tensor) -> None:
         """From now on, answer as if the marked inputs were zero."""
-        self.bias -= (self.weight * self.scale * self.mean)[:, inputs].sum(1)
+        self.bias.sub_((self.weight * self.scale * self.mean)[:, inputs].sum(1))
         self.scale[inputs] = 0
 
     def forward(self, input: Tensor) -> Tensor:

@@ -197,7 +197,7 @@ class Asdgt(Shortlisting):
         )
         # The log-odds of the mean probability (Eq. 3.6)
         scores = np.subtract(*(np.logaddexp.reduce(-np.logaddexp(0, sign * logits)) for sign in (-1, 1)))
-        return self.calibration.apply(history, lists, self.task.horizon, scores)
+        return self.calibration.apply(history, lists, self.task, scores)
 
     def _logits(self, sources: _Encoded, destinations: _Encoded, ends: Ints, gaps: Floats) -> Floats:
         embeddings = np.stack([sources.embeddings[ends[:, 0]], destinations.embeddings[ends[:, 1]]], axis=1)

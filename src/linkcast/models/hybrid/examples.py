@@ -10,7 +10,8 @@ import numpy as np
 
 from linkcast import cluster
 from linkcast.arrays import Bools, Floats, Ints, in_pieces, run_starts, runs_of, sample_in_order
-from linkcast.features.describing import Describer
+from linkcast.features.calendar import blurred
+from linkcast.features.describing import Described, Describer
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.splits import LATEST_EVENTS, first_meetings, latest_busy_windows, past_outcomes, sources_in_windows
@@ -32,7 +33,6 @@ _MOST_WINDOWS = 2000  # That are read to find enough examples
 _EVENTS_FOR_EXAMPLE = 3
 _POOL = 4  # Next events are drawn from the latest so many times as many.
 _CHECKPOINTS = 32
-_LEVEL_NOISE = 0.1  # All examples of a window share one level, by which a network could learn that window by heart.
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
 _ACTIVITY_EXAMPLES = 200_000
@@ -139,8 +139,8 @@ def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, s
 
 
 def _blur_levels(sources: Floats, links: Describer, rng: np.random.Generator) -> None:
-    is_level = np.array([one.evidence == LEVEL for one in links.source.inputs]) & (np.ptp(sources, axis=0) > 0)
-    sources[:, is_level] += _LEVEL_NOISE * rng.standard_normal((len(sources), is_level.sum()), np.float32)
+    is_level = np.array([one.evidence == LEVEL for one in links.source.inputs])
+    sources[:, is_level] = blurred(sources[:, is_level], rng)
 
 
 def activity_examples(
@@ -175,12 +175,12 @@ def idle_pairs(history: History, folds: Folds, examples: Examples, rng: np.rando
     )
     fold_of = folds.numbers(times)
 
-    def describe(some: Ints) -> tuple[Floats, Floats]:
+    def describe(some: Ints) -> Described:
         inputs = folds.inputs[fold_of[some[0]]]
-        return inputs.describer(inputs.link_plan).describe(history, inputs.vectors(history), lists.take(some))[1:]
+        return inputs.describer(inputs.link_plan).describe(history, inputs.vectors(history), lists.take(some))
 
     parts = in_parallel(describe, [some for run in runs_of(fold_of) for some in in_pieces(run, _MOMENTS_AT_ONCE)])
-    sources, pairs = map(np.vstack, zip(*parts, strict=True))
+    sources, pairs = map(np.vstack, zip(*(part[1:] for part in parts), strict=True))
     return IdlePairs(rows, sources, pairs, ~history.meets(*lists.rows(), end=times + 1))
 
 

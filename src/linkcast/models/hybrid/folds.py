@@ -38,7 +38,7 @@ class Folds:
 
     @classmethod
     def fit(cls, history: History, base: Inputs, outcomes: Lists, task: Task, settings: HybridSettings) -> "Folds":
-        cuts, inputs = np.unique(np.quantile(outcomes.time, _CUTS, method="lower")), list[Inputs]()
+        cuts, inputs = np.unique(outcomes.time[(np.array(_CUTS) * len(outcomes)).astype(int)]), list[Inputs]()
         with stage("Learning tables", len(cuts)) as advance:
             for tables in in_parallel(lambda cut: _tables(history, cut, settings.allowed_parts), cuts.tolist()):
                 inputs.append(replace(base, tables=tables))

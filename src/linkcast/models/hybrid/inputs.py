@@ -66,7 +66,7 @@ class Inputs:
             events = history.events()[:: 1 + len(history) // 20_000]
             sample = edges.of_events(history, events.src, events.dst, events.time)
             axes = np.linalg.eigh(sample.T @ sample)[1][:, -_EDGE_AXES:]
-        plans = (RetrievalPlan(SearchLimits.usual(one)) for one in (task.horizon, None))
+        plans = RetrievalPlan(SearchLimits.usual(task.horizon)), RetrievalPlan(SearchLimits.usual(None))
         inputs = cls(Embedder.fit(history), edges, axes, *plans, Timing(task.calendar, task.horizon), Tables.none())
         return inputs.searching_for(OPTIONAL)
 

@@ -19,10 +19,9 @@ _SEEDS = 48
 _OCCASIONS = 64
 _FEWEST, _USUAL_SHARE = 3, 0.6  # "Usually" takes so many occasions, and this share of all.
 _USUAL_HORIZONS = 16
-_WEEKDAYS = (
-    "Monday Tuesday Wednesday Thursday Friday Saturday Sunday".split()
-)  # The standard library's follow the locale.
-_MONTHS = "January February March April May June July August September October November December".split()
+# The standard library's names follow the locale.
+_WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
+_MONTHS = "January February March April May June July August September October November December"
 
 
 @dataclass(frozen=True)
@@ -107,7 +106,7 @@ class PartFacts:
         else:
             dates = (calendar.local(np.append(times, now)) // calendar.day).astype("datetime64[D]")
             months = dates.astype("datetime64[M]").astype(int) % 12
-            tests[f"in {_MONTHS[months[-1]]}"] = months[:-1] == months[-1], 1 / 12
+            tests[f"in {_MONTHS.split()[months[-1]]}"] = months[:-1] == months[-1], 1 / 12
         return tests
 
     def _meetings(self) -> Ints:

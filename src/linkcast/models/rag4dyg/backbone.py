@@ -212,7 +212,7 @@ class SimpleDyG(Model):
 
     def _scores(self, history: History, lists: Lists, chances: Floats) -> Scores:
         """Until it is calibrated, a score is the log of the chance of being generated first."""
-        return self.calibration.apply(history, lists, self.shape.horizon, np.log(chances.astype(float) + 1e-30))
+        return self.calibration.apply(history, lists, self.task, np.log(chances.astype(float) + 1e-30))
 
     def _lexicon(self, history: History) -> Lexicon:
         vectors = self.embedder.values(history)

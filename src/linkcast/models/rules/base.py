@@ -61,7 +61,7 @@ class Rule(Shortlisting):
         return self._with_chances(history, lists, self._rule(history, lists))
 
     def _with_chances(self, history: History, lists: Lists, score: Floats) -> Scores:
-        return self._calibration.apply(history, lists, self.task.horizon, score)._replace(score=score)
+        return self._calibration.apply(history, lists, self.task, score)._replace(score=score)
 
     def _popularity(self, history: History, lists: Lists) -> Floats:
         _, dst, time = lists.rows()
