@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from linkcast.arrays import Arrays, Bools, Ints
+from linkcast.data.text_arrays import text_from_arrays, text_to_arrays
 from linkcast.errors import require_choice
 
 SOURCE, DESTINATION = 0, 1
@@ -84,17 +85,11 @@ class Nodes:
         return numbers[order]
 
     def to_arrays(self, start: int) -> Arrays:
-        ids = pa.concat_arrays([self.ids[start:]])
-        _, offsets, text = ids.buffers()
-        ends = np.frombuffer(offsets, np.int64, len(ids) + 1)
-        text = np.frombuffer(text, np.uint8, ends[-1])
+        text, ends = text_to_arrays(self.ids[start:])
         return {"id_text": text, "id_offsets": ends, "sides": self.sides[start:], "hashes": self.hashes[start:]}
 
     @classmethod
     def from_arrays(cls, two_spaces: bool, parts: list[Arrays]) -> "Nodes":
-        ids = [
-            pa.LargeStringArray.from_buffers(len(p["sides"]), pa.py_buffer(p["id_offsets"]), pa.py_buffer(p["id_text"]))
-            for p in parts
-        ]
+        ids = [text_from_arrays(part["id_text"], part["id_offsets"]) for part in parts]
         sides, hashes = (np.concatenate([part[name] for part in parts]) for name in ("sides", "hashes"))
         return cls(two_spaces, pa.concat_arrays(ids), sides, hashes)

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import xxhash
 
+from linkcast.arrays import inverse_of
 from linkcast.evaluation.measures.periods import Period
 from linkcast.lifecycle.problem import Problem
 from linkcast.version import __version__
@@ -51,4 +52,9 @@ def _data_hash(problem: Problem) -> str:
     order = np.lexsort((features.offered, nodes.hashes[features.rows]))
     for column in (nodes.hashes[features.rows], features.numbers, features.categories, features.offered):
         digest.update(column[order].tobytes())
+    if (terms := features.terms).splits:
+        owners = np.searchsorted(features.rows, terms.nodes)
+        by_owner = np.argsort(inverse_of(order)[owners], kind="stable")
+        for column in (nodes.hashes[terms.nodes], terms.columns, terms.hashes[terms.codes]):
+            digest.update(column[by_owner].tobytes())
     return digest.hexdigest()

@@ -7,10 +7,12 @@ from linkcast.arrays import Floats, Ints
 from linkcast.data.node_features import NodeFeatures
 from linkcast.data.nodes import DESTINATION, SOURCE, Nodes, stable_hashes
 from linkcast.data.schema import Schema
+from linkcast.data.terms import Terms
 from linkcast.errors import InputError
 from linkcast.io import columns
 from linkcast.io.reading import number_ids
 from linkcast.io.tables import Table
+from linkcast.io.term_cells import choose_split, read_terms
 from linkcast.progress import logger
 
 MOST_FEATURE_COLUMNS = 4096
@@ -48,13 +50,14 @@ def note_other_side(nodes: Nodes, known: int) -> None:
 def read_node_features(
     table: Table, schema: Schema, nodes: Nodes, held: NodeFeatures, may_add_columns: bool
 ) -> tuple[Nodes, NodeFeatures]:
-    """Add a table to the features `held`. A column holds categories unless all its values are numbers."""
+    """Add a table to the features `held`. A column that they have is read as it was before."""
     if len(table.names) > MOST_FEATURE_COLUMNS:
         raise InputError(f"{table.name} has {len(table.names):,} columns; the limit is {MOST_FEATURE_COLUMNS:,}.")
     key, side = _find_key(table, schema, SOURCE)
     nodes, rows, side_place = _number_rows(table, nodes, key, side)
     numbers: dict[str, Floats] = {}
     categories: dict[str, Ints] = {}
+    terms, cell_codes = [Terms()], []
     for place, name in enumerate(table.names):
         if place in (key, side_place) or not name:  # A column with no name is a saved index.
             continue
@@ -65,15 +68,18 @@ def read_node_features(
             )
         if name not in held.names and not may_add_columns:
             raise InputError(f"{table.name}: the model was fitted without the node feature {name!r}. Fit it again.")
-        column = table.column(place)
+        column = table.with_lists_printed().column(place)
         # One or two words among many numbers mark missing values or slips, and reading them as numbers says so.
         words = len(column.values) - pc.sum(column.is_number_or_blank(), min_count=0).as_py()
         is_numeric = words <= min(2, len(column.values) // 10) and not columns.names_an_id(name)
-        if name in held.number_names or (is_numeric and name not in held.category_names):
+        if name in held.number_names or (is_numeric and name not in held.names):
             numbers[name] = column.numbers()
+        elif split := held.terms.splits.get(name) if name in held.names else choose_split(column):
+            terms.append(read_terms(column, split, rows))
+            cell_codes.append(column.codes)
         else:
             categories[name] = np.append(stable_hashes(column.text()), 0)[column.codes]
-    if not (numbers or categories):
+    if not (numbers or categories or cell_codes):
         raise InputError(f"{table.name} has no feature columns beside its key. {columns.listing(table)}")
 
     added = NodeFeatures(
@@ -83,8 +89,9 @@ def read_node_features(
         np.array(list(numbers.values()), np.float32).reshape(len(numbers), len(rows)).T,
         np.array(list(categories.values()), np.int64).reshape(len(categories), len(rows)).T,
         nodes.sides[rows] == DESTINATION if nodes.two_spaces else np.full(len(rows), side == DESTINATION),
+        Terms.joined(terms),
     )
-    _refuse_conflicts(table, key, added)
+    _refuse_conflicts(table, key, added, cell_codes)
     return nodes, held.overlaid(added)
 
 
@@ -120,12 +127,14 @@ def _number_rows(table: Table, nodes: Nodes, key: int, side: int) -> tuple[Nodes
     return nodes, numbers, side_place
 
 
-def _refuse_conflicts(table: Table, key: int, added: NodeFeatures) -> None:
+def _refuse_conflicts(table: Table, key: int, added: NodeFeatures, cell_codes: list[Ints]) -> None:
     order = np.argsort(added.rows, kind="stable")
     again = added.rows[order[1:]] == added.rows[order[:-1]]
     first, second = order[:-1][again], order[1:][again]
     differs = ~np.isclose(added.numbers[first], added.numbers[second], 0, 0, equal_nan=True).all(axis=1)
     differs |= (added.categories[first] != added.categories[second]).any(axis=1)
+    for codes in cell_codes:
+        differs |= codes[first] != codes[second]
     if differs.any():
         place = table.place(int(second[differs].min()), table.names[key])
         raise InputError(f"{place}: this node is listed earlier with other features. Keep one row for each node.")

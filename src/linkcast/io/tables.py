@@ -1,12 +1,14 @@
 """Any source as named columns of Arrow values."""
 
+import json
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -17,6 +19,8 @@ from linkcast.progress import counted
 
 _CELLS_SAMPLED = 100_000
 _SMALL_UNSIGNED = (pa.uint8(), pa.uint16(), pa.uint32())
+_LIST_TYPES = (pa.ListType, pa.LargeListType, pa.FixedSizeListType, pa.ListViewType, pa.LargeListViewType)
+_PYTHON_LISTS = (list, set, np.ndarray)  # A tuple may be an id, as in NetworkX's grids, and is read as its text.
 _NO_NUMBER = pa.array(["", "na", "n/a", "nan", "null", "none", "nat", "#n/a", "\\n", "-"], pa.large_string())
 
 
@@ -214,6 +218,19 @@ class Table:
             self, row_numbers=place.row_numbers, files=place.files, fetch=lambda at: self._cells(at).filter(rows)
         )
 
+    def with_lists_printed(self) -> "Table":
+        """With each list as its JSON text, where `column` would refuse it."""
+
+        def fetch(position: int) -> pa.Array | pa.ChunkedArray:
+            if not holds_lists(cells := self.fetch(position)):
+                return cells
+            if pa.types.is_nested(cells.type.value_type):
+                raise _nested(self.name, self.names[position])
+            lists = [json.dumps(cell or [], ensure_ascii=False, default=str) for cell in cells.to_pylist()]
+            return pa.array(lists, pa.large_string())
+
+        return replace(self, fetch=fetch)
+
     def refuse_broken(self, fix: str = "Mend the file.") -> "Table":
         if self.broken:
             count = counted(sum(broken.rows for broken in self.broken), "broken row")
@@ -249,6 +266,8 @@ class Table:
         """With `may_repeat`, a long column of mostly different values is not searched for the few that are equal."""
         try:
             cells = self._cells(position)
+            if holds_lists(cells):
+                raise _nested(self.name, self.names[position])
             if may_repeat and _hardly_repeats(cells):
                 values, codes = cells, np.arange(len(cells), dtype=np.int32)
             else:
@@ -287,12 +306,30 @@ def _distinct(cells: pa.Array | pa.ChunkedArray) -> tuple[pa.Array, Ints]:
     return encoded.dictionary, encoded.indices.fill_null(-1).to_numpy()
 
 
-def refuse_nested(table: str, column: str, cells: Iterable[object]) -> None:
-    if {list, dict, set, np.ndarray} & set(map(type, cells)):
-        raise InputError(
-            f"{table}: column {column!r} holds lists or objects. Give one row for each event, with one value in each "
-            "cell, as pandas' explode and to_json(orient='records') do."
-        )
+def holds_lists(cells: pa.Array | pa.ChunkedArray) -> bool:
+    return isinstance(cells.type, _LIST_TYPES)
+
+
+def as_lists(table: str, column: str, cells: Iterable[Any]) -> pa.Array | None:
+    """Python's values as lists of text, if any is a list. A lone value among them is a list of one."""
+    kinds = set(map(type, cells))
+    if not kinds & {dict, *_PYTHON_LISTS}:
+        return None
+
+    def text(item: Any) -> str | None:
+        if isinstance(item, (dict, *_PYTHON_LISTS)):
+            raise _nested(table, column)
+        return None if pd.isna(item) else str(item)
+
+    lists = [list(map(text, cell if isinstance(cell, _PYTHON_LISTS) else [cell])) for cell in cells]
+    return pa.array(lists, pa.large_list(pa.large_string()))
+
+
+def _nested(table: str, column: str) -> InputError:
+    return InputError(
+        f"{table}: column {column!r} holds lists or objects. Give one row for each event, with one value in each "
+        "cell, as pandas' explode and to_json(orient='records') do. A node feature may be a list of plain values."
+    )
 
 
 def lone_value(option: str, value: object) -> Column:

@@ -91,11 +91,7 @@ class Fitted:
             "index_version": INDEX_VERSION,
             "segments": [part.name for part in segments],
             "nodes": [part.name for part in self.node_parts],
-            "features": {
-                "part": features.name,
-                "numbers": history.features.number_names,
-                "categories": history.features.category_names,
-            },
+            "features": {"part": features.name} | history.features.description(),
         }
         erasures = [self.erasures.part] if self.erasures else []
         return description, [trained.weights, features, *self.node_parts, *self.batches.parts, *erasures, *segments]
@@ -110,7 +106,7 @@ class Fitted:
             Nodes.from_arrays(bool(schema.bipartite), [part.arrays for part in node_parts]),
             tuple(stored["half_lives"]),
             stored["undirected"],
-            NodeFeatures(stored["features"]["numbers"], stored["features"]["categories"], **feature_part.arrays),
+            NodeFeatures.from_stored(stored["features"], feature_part.arrays),
         )
         if stored["index_version"] == INDEX_VERSION:
             history = replace(history, segments=tuple(Segment(parts[name]) for name in stored["segments"]))

@@ -96,9 +96,8 @@ class Problem:
             if not in_log:
                 raise InputError(f"None of the nodes with features is in {log.name}. Check their ids, and their side.")
             logger.info(f"Node features for {counted(len(features), 'node')}, of which {in_log:,} are in the log.")
-            for kind, names in (("numbers", features.number_names), ("categories", features.category_names)):
-                if names:
-                    logger.info(f"  {kind:<14}{some_of(names)}")
+            for kind, names in features.kinds().items():
+                logger.info(f"  {kind:<14}{some_of(names)}")
         if log.schema.label and len(log.schema.classes) < 2:
             raise InputError(f"{log.name}: the label column {log.schema.label!r} needs at least two different values.")
         events = log.events.in_order(nodes.hashes, undirected)

@@ -1,6 +1,6 @@
 """Node features as short unit vectors, whose dot product is the similarity of two nodes."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,10 +9,12 @@ from linkcast.arrays import Arrays, Floats, Ints
 from linkcast.data.node_features import NodeFeatures
 from linkcast.index.history import History
 from linkcast.index.lookups import NEVER
+from linkcast.retrieval.term_vectors import TermEmbedder, hash_signs
 
 _NUMBER_DIMENSIONS = 64
 _CATEGORY_DIMENSIONS = 64  # One for each bit of a category's hash.
 _MOST_FITTED_ROWS = 50_000
+_ARRAYS = ("mean", "spread", "projection", "category_weights")
 
 
 class Vectors(NamedTuple):
@@ -39,11 +41,12 @@ class Embedder:
     spread: Floats
     projection: Floats
     category_weights: Floats
+    terms: TermEmbedder | None = None
 
     @classmethod
     def fit(cls, history: History) -> "Embedder":
         features = history.features
-        sample = np.argsort(history.nodes.hashes[features.rows], kind="stable")[:_MOST_FITTED_ROWS]
+        sample = np.lexsort((features.offered, history.nodes.hashes[features.rows]))[:_MOST_FITTED_ROWS]
         numbers = np.ma.masked_invalid(features.numbers[sample].astype(float))
         mean = spread = np.zeros(0)
         projection = np.zeros((0, 0))
@@ -57,19 +60,23 @@ class Embedder:
             projection = axes * scales * np.sqrt(len(scales) / max((variances * scales**2).sum(), 1e-9))
         # A column in which hardly any two nodes agree, such as a name, could only add noise.
         agreeing = [_share_agreeing(column) for column in features.categories[sample].T]
-        return cls(mean, spread, projection, np.array(agreeing, float))
+        terms = TermEmbedder.fit(features.terms, features.rows[sample]) if features.terms.splits else None
+        return cls(mean, spread, projection, np.array(agreeing, float), terms)
 
     def to_arrays(self) -> Arrays:
-        return {f"features.{name}": values for name, values in vars(self).items()}
+        own = {f"features.{name}": getattr(self, name) for name in _ARRAYS}
+        return own | (self.terms.to_arrays() if self.terms else {})
 
     @classmethod
     def from_arrays(cls, arrays: Arrays) -> "Embedder":
-        return cls(*(arrays[f"features.{field.name}"] for field in fields(cls)))
+        mean, spread, projection, category_weights = (arrays[f"features.{name}"] for name in _ARRAYS)
+        return cls(mean, spread, projection, category_weights, TermEmbedder.from_arrays(arrays))
 
     @property
     def width(self) -> int:
         numbers = self.projection.shape[1] + 1 if self.mean.size else 0
-        return int(numbers + _CATEGORY_DIMENSIONS * bool(self.category_weights.size))
+        terms = self.terms.width if self.terms else 0
+        return int(numbers + _CATEGORY_DIMENSIONS * bool(self.category_weights.size) + terms)
 
     def values(self, history: History) -> Floats:
         def work() -> Floats:
@@ -101,9 +108,10 @@ class Embedder:
             directions = np.zeros((len(features), _CATEGORY_DIMENSIONS), np.float32)
             for number, (column, weight) in enumerate(zip(features.categories.T, self.category_weights, strict=True)):
                 salted = column * np.int64(2 * number + 1)  # The same word in two columns is two categories.
-                bits = np.unpackbits(salted.view(np.uint8).reshape(-1, 8), axis=1)
-                directions += (bits - np.float32(0.5)) * (column != 0)[:, None] * np.float32(weight / 4)
+                directions += hash_signs(salted) * (column != 0)[:, None] * np.float32(weight / 4)
             blocks.append(directions)
+        if self.terms:
+            blocks.append(self.terms.embed(features.terms, features.rows))
         vectors = np.hstack(blocks)
         vectors /= np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), np.float32(1e-9))
         return vectors

@@ -11,7 +11,7 @@ import pyarrow as pa
 from linkcast.errors import InputError
 from linkcast.io.sources.headers import MOST_COLUMNS
 from linkcast.io.sources.streams import MOST_LINE, Stream
-from linkcast.io.tables import Broken, Table, refuse_nested
+from linkcast.io.tables import Broken, Table, as_lists
 
 # pandas writes 7.0 for the 7 of a column that has a gap.
 _DECODER = json.JSONDecoder(
@@ -39,8 +39,7 @@ def read_json_records(stream: Stream) -> Table:
 
     def fetch(position: int) -> pa.Array:
         cells = [record.get(names[position]) for record in records]
-        refuse_nested(stream.name, names[position], cells)
-        return as_text(cells)
+        return as_lists(stream.name, names[position], cells) or as_text(cells)
 
     return Table(stream.name, names, np.array(numbers, int), fetch, "JSON", broken=tuple(problems))
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from linkcast.arrays import Arrays
 from linkcast.errors import InputError
-from linkcast.io.tables import Table, refuse_nested
+from linkcast.io.tables import Table, as_lists
 
 
 def is_table(source: object) -> bool:
@@ -50,8 +50,8 @@ def read_frame(frame: pd.DataFrame, name: str = "the data frame", layout: str = 
             cells = cells.astype(object).infer_objects()
         if cells.dtype == object and pd.api.types.infer_dtype(cells) == "decimal":
             return pa.array(cells, from_pandas=True)
-        if cells.dtype == object:
-            refuse_nested(name, str(frame.columns[position]), cells)
+        if cells.dtype == object and (lists := as_lists(name, str(frame.columns[position]), cells)):
+            return lists
         return pa.array(cells.astype("string") if cells.dtype == object else cells, from_pandas=True)
 
     has_header = not isinstance(frame.columns, pd.RangeIndex)

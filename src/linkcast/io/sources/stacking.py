@@ -1,6 +1,7 @@
 """Several files as one table."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +9,7 @@ import pyarrow as pa
 from linkcast.arrays import Ints
 from linkcast.errors import InputError
 from linkcast.io.columns import find_named, plain
-from linkcast.io.tables import Table
+from linkcast.io.tables import Table, holds_lists
 
 
 def stacked(name: str, tables: list[Table]) -> Table:
@@ -24,7 +25,11 @@ def stacked(name: str, tables: list[Table]) -> Table:
 
     def fetch(position: int) -> pa.ChunkedArray:
         places = [find_named(table, names[position]) for table in tables]
-        columns = [None if place is None else t.column(place) for t, place in zip(tables, places, strict=True)]
+        own = [replace(table, fetch=cache(table.fetch)) for table in tables]
+        given = [pa.nulls(len(t)) if place is None else t.fetch(place) for t, place in zip(own, places, strict=True)]
+        if any(map(holds_lists, given)) and all(holds_lists(part) or part.null_count == len(part) for part in given):
+            return _stacked_lists(given)
+        columns = [None if place is None else t.column(place) for t, place in zip(own, places, strict=True)]
         types = {column.values.type for column in columns if column and len(column.values)}
         kind = types.pop() if len(types) == 1 else None
         cells = [
@@ -44,6 +49,11 @@ def stacked(name: str, tables: list[Table]) -> Table:
         files=_origins(tables),
         is_cleaned=True,
     )
+
+
+def _stacked_lists(parts: list[pa.Array | pa.ChunkedArray]) -> pa.ChunkedArray:
+    kind = pa.large_list(pa.large_string())
+    return pa.chunked_array([part.cast(kind) if holds_lists(part) else pa.nulls(len(part), kind) for part in parts])
 
 
 def _origins(tables: list[Table]) -> tuple[Ints, list[str]]:

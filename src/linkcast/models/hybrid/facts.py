@@ -11,7 +11,7 @@ from linkcast.features.rhythm import RHYTHM_GAPS
 from linkcast.index.history import History, Spans
 from linkcast.index.lookups import ALWAYS, BOTH, RECEIVING
 from linkcast.models.explanations import Demonstrations, Wording
-from linkcast.progress import counted
+from linkcast.progress import counted, some_of
 from linkcast.retrieval import evidence
 from linkcast.retrieval.vectors import Vectors
 
@@ -149,11 +149,16 @@ class Facts:
         partners = partners[(partners != self.dst) & values[partners].any(axis=1)]
         likeness, own = values[partners] @ values[self.dst], float(values[self.src] @ values[self.dst])
         if len(partners) and (likeness.max() > own or not values[self.src].any()):
-            closest = words.node(partners[likeness.argmax()])
-            return f"of the source's recent partners, {closest} has the closest features (cosine {likeness.max():.2f})"
+            closest = partners[likeness.argmax()]
+            told = f"{words.node(closest)} has the closest features (cosine {likeness.max():.2f})"
+            return f"of the source's recent partners, {told}{self._shared_terms(closest)}"
         if not values[self.src].any():
             return "neither the source nor its other recent partners have features to compare"
-        return f"its features have a cosine of {own:.2f} with the source's"
+        return f"its features have a cosine of {own:.2f} with the source's{self._shared_terms(self.src)}"
+
+    def _shared_terms(self, other: int) -> str:
+        shared = [f'"{term}"' for term in self.history.features.terms.shared(self.dst, other)]
+        return f"; both have {some_of(shared)}" if shared else ""
 
     def _partners(self, node: int) -> Ints:
         """The recent ones, latest first."""
