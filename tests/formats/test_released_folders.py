@@ -58,6 +58,15 @@ def test_a_released_folder_remembers_its_batches_and_how_to_read_more(case):
     assert linkcast.info(folder)["events"] == held + passing
 
 
+def test_a_released_folder_takes_node_features_again_with_the_same_answers(tmp_path):
+    with zipfile.ZipFile(HERE / "version-1-rich.zip") as packed:
+        packed.extractall(tmp_path, [name for name in packed.namelist() if name.startswith("hybrid-messages-event/")])
+    folder = tmp_path / "hybrid-messages-event" / "model"
+    before = linkcast.load(folder).predict(3)
+    linkcast.update(folder, node_features=pd.DataFrame({"node": ["001", "021"], "team": [0, 1]}))
+    assert_frame_equal(linkcast.load(folder).predict(3), before)
+
+
 def test_the_small_folders_of_version_1_give_their_answers_and_take_updates(tmp_path):
     shutil.unpack_archive(HERE / "version-1.zip", tmp_path)
     kept = list(tmp_path.glob("*.csv"))

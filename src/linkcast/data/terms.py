@@ -84,7 +84,7 @@ class Terms:
 
     def shared(self, one: int, other: int) -> list[str]:
         """The terms that both nodes have, in any column, rarest first."""
-        both = np.intersect1d(*(self.codes[slice(*self.nodes.searchsorted([node, node + 1]))] for node in (one, other)))
+        both = np.intersect1d(self.codes[self.nodes == one], self.codes[self.nodes == other])
         terms: list[str] = self.vocabulary.take(both[np.argsort(self._cell_counts[both], kind="stable")]).to_pylist()
         return terms
 

@@ -1,16 +1,16 @@
 """Words and tags as vectors: TF-IDF, shortened by latent semantic analysis, with room for terms that come later."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 
 import numpy as np
 from scipy import sparse
 
 from linkcast.arrays import Arrays, Floats, Ints, in_pieces
-from linkcast.data.terms import Terms
+from linkcast.data.terms import WORDS, Terms
 
 # With fewer, or with random directions alone, cosines ranked a shop's new products worse.
 _LEARNED_DIMENSIONS = 192
-_RARITY_POWER = 1.5
+_WORD_POWER, _TAG_POWER = 1.5, 0.5  # Of rarity. A common word is filler, but a common tag is a broad kind.
 _HASHED_DIMENSIONS = 64  # One for each bit of a term's hash
 _HASHED_LENGTH = 0.5  # These directions overlap by chance, so they count for less.
 _MOST_KNOWN_TERMS = 16_384
@@ -30,6 +30,7 @@ class TermEmbedder:
 
     known: Ints  # The sorted hashes of the commonest terms. One that a single node has is never kept.
     rarities: Floats  # Of each of those, and last of any other
+    powers: Floats  # For each column
     axes: Floats  # A row for each of those, and a last one of zeros
     column_weights: Floats
 
@@ -40,20 +41,20 @@ class TermEmbedder:
         holders = np.bincount(np.unique(rows << 32 | codes) & 0xFFFFFFFF, minlength=len(terms.vocabulary))
         commonest = np.argsort(-holders, kind="stable")[:_MOST_KNOWN_TERMS]
         known = np.sort(commonest[holders[commonest] > 1])
-        rarities = np.log1p((len(np.unique(rows)) or 1) / np.append(holders[known], 2)) ** _RARITY_POWER
-        rarities = rarities.astype(np.float32)
+        rarities = np.log1p((len(np.unique(rows)) or 1) / np.append(holders[known], 2))
+        powers = np.array([_WORD_POWER if split == WORDS else _TAG_POWER for split in terms.splits.values()])
 
         # A column counts by the telling terms that its cells share, so that one of serial numbers adds little noise.
         count = len(terms.splits)
         places = _places(terms.hashes[known], terms.hashes[codes])
-        cells, shares = _shares_of_cells(rows * count + columns, rarities[places])
+        cells, shares = _shares_of_cells(rows * count + columns, rarities[places] ** powers[columns])
         sizes = np.bincount(cells)[cells]
         sharing = np.bincount(columns, shares * sizes * (holders[codes] > 1), count)
         column_weights = np.sqrt((sharing / np.bincount(columns, 1 / sizes, count).clip(1) / 2).clip(0.01, 4))
 
-        unlearned = cls(terms.hashes[known], rarities, np.zeros((0, 0)), column_weights)
+        unlearned = cls(terms.hashes[known], rarities, powers, np.zeros((0, 0)), column_weights)
         axes = _main_axes(unlearned._weights(terms, sample)[:, known])
-        return cls(unlearned.known, rarities, np.pad(axes, ((0, 1), (0, 0))).astype(np.float32), column_weights)
+        return replace(unlearned, axes=np.pad(axes, ((0, 1), (0, 0))).astype(np.float32))
 
     def to_arrays(self) -> Arrays:
         return {f"features.terms.{name}": values for name, values in vars(self).items()}
@@ -84,7 +85,7 @@ class TermEmbedder:
     def _weights(self, terms: Terms, nodes: Ints) -> sparse.csr_array:
         """Nodes by terms. Each cell has its column's weight, so a long description does not drown a few tags."""
         rows, columns, codes = _entries(terms, nodes)
-        rarities = self.rarities[_places(self.known, terms.hashes[codes])]
+        rarities = self.rarities[_places(self.known, terms.hashes[codes])] ** self.powers[columns]
         _, shares = _shares_of_cells(rows * len(terms.splits) + columns, rarities)
         weights = np.sqrt(shares) * self.column_weights[columns]
         return sparse.csr_array((weights.astype(np.float32), (rows, codes)), (len(nodes), len(terms.vocabulary)))
