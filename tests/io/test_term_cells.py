@@ -68,6 +68,7 @@ def test_lists_in_files(tmp_path):
         (["Portland, OR", "Salem, OR", "Portland, ME", "Salem, MA"] * 3, "categories"),
         (["東京", "大阪", "京都"] * 3, "categories"),
         (["1/2/2020", "2/1/2020", "2/2/2020"], "categories"),
+        (["1/2 LB", "2/1 LB", "1/2/LB"] * 3, "categories"),
         (["AB-12", "AB-13", "CD-12"], "categories"),
         (["red mug", "blue mug", "red hat"], "words"),
         (["[New] red mug [2]", "[New] blue mug [4]"], "words"),

@@ -138,7 +138,8 @@ def _separates_tags(mark: str, cells: list[str]) -> bool:
     mostly_recur = 2 * sum(counts[tag] > 1 for tag in pieces) > len(pieces)
     if mark in _PLAIN_MARKS:
         return mostly_recur or sum(len(tag.split()) for tag in pieces) <= 2 * len(pieces)
-    if not mostly_recur or (mark == "/" and not any(tag.isalpha() for tag in pieces)):
+    are_measures = mark == "/" and 2 * sum(tag[0].isdigit() for tag in pieces) > len(pieces)  # Or dates
+    if are_measures or not mostly_recur:
         return False
     # The parts of a name or an address keep their places. Tags move about, or are more than two.
     places = Counter(tag for tag, _ in {(tag, place) for tags in lists for place, tag in enumerate(tags)})
