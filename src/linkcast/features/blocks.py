@@ -13,7 +13,7 @@ from linkcast.features.destination_partners import DESTINATION_PARTNERS
 from linkcast.features.protocol import Block, Input
 from linkcast.features.related import RELATED_SCORES
 from linkcast.features.rhythm import LOOP, RHYTHM
-from linkcast.features.similarity import SIMILARITY
+from linkcast.features.similarity import CLOSE_PARTNERS, SIMILARITY
 from linkcast.features.source_habits import SOURCE_HABITS
 from linkcast.features.votes import LIKENESS, RETRIEVERS_VOTES
 from linkcast.retrieval.protocol import Retriever
@@ -30,6 +30,7 @@ PAIR_BLOCKS = (
     SIMILARITY,
     LIKENESS,
     LOOP,
+    CLOSE_PARTNERS,
     RELATED_SCORES,
 )
 

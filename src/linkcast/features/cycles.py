@@ -74,7 +74,8 @@ def _weights(repeats: int, step_days: int, has_weekends: bool) -> Floats:
     back, weekday = np.arange(repeats + 1) * step_days, np.arange(7)[:, None]
     then, decay = (weekday - back) % 7, 0.5 ** (back / _HALF_LIFE_DAYS) * (back > 0)
     is_same_sort = (then >= 5) == (weekday >= 5) if has_weekends else then == weekday
-    return np.stack([np.ones_like(is_same_sort), is_same_sort, then == weekday], axis=-1) * decay[:, None]
+    weights: Floats = np.stack([np.ones_like(is_same_sort), is_same_sort, then == weekday], axis=-1) * decay[:, None]
+    return weights
 
 
 @helper

@@ -108,7 +108,9 @@ class Calibration:
         acts = (_activity_traits(history, lists, horizon) * self.arrays["activity"]).sum(axis=1)[owners]
         if "level" in self.arrays and len(lists):
             levels = Timing(task.calendar, horizon).level(history, lists.time)
-            busier, more_active = ((levels * self.arrays[name]).sum(axis=1)[owners] for name in ("level", "activity_level"))
+            busier, more_active = (
+                (levels * self.arrays[name]).sum(axis=1)[owners] for name in ("level", "activity_level")
+            )
             known, unseen, if_active, acts = known + busier, unseen + busier, if_active + busier, acts + more_active
         both = -np.logaddexp(np.logaddexp(-known, -acts), -known - acts)
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.

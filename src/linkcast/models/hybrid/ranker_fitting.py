@@ -19,7 +19,8 @@ from linkcast.progress import stage
 
 _PAIRS_IN_BATCH = 4096
 _EPOCHS = 6
-_LISTWISE_WEIGHT, _FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 0.25, 0.25, 0.3
+_FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 1.0, 0.3
+_ALPHA, _FLOOR = 1.0, 0.003
 _LEAST_STEPS = 100
 _SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand examples are too few steps.
 _JUDGED_PAIRS = 200_000
@@ -33,23 +34,19 @@ def fit_rankers(
     device, (count, slots) = choose_device(task.device), examples.positive_weights.shape
     positives, negatives = examples.positive_weights, examples.negative_weights
     partners, is_first = positives.sum(1, keepdims=True), examples.pairs[..., links.pair.names.index("pair.count")] == 0
-    firsts, log_sizes = positives * is_first, np.log(np.maximum(negatives, 1e-20))
-    weights = [
-        _LISTWISE_WEIGHT * positives / partners,
-        _FIRST_TIME_WEIGHT * firsts / firsts.sum(1, keepdims=True).clip(1),
-        positives / partners.mean(),
-        negatives / partners.mean(),
-    ]
+    weights = [positives, negatives]
     if not task.horizon:  # As much weight against as for, which orders the far tail of a list too.
-        shares = positives, negatives / negatives.sum(1, keepdims=True) * partners
-        weights += [_BALANCED_WEIGHT * share / partners.mean() for share in shares]
-    sources, pairs, rivals, slot_weights, offsets = (
+        weights += [
+            _BALANCED_WEIGHT * positives,
+            _BALANCED_WEIGHT * negatives / negatives.sum(1, keepdims=True) * partners,
+        ]
+    sources, pairs, unless_first, slot_weights, offsets = (
         torch.from_numpy(values).to(device)
         for values in (
             examples.sources,
             examples.pairs,
-            np.stack([log_sizes, np.where(is_first, log_sizes, _NONE)]),
-            lateness(examples.time, 0.5)[:, None] * np.stack(weights),
+            np.where(is_first & (positives + negatives > 0), 0, _NONE).astype(np.float32),
+            lateness(examples.time, 0.5)[:, None] * np.stack(weights) / partners.mean(),
             np.log(negatives.sum(1, keepdims=True) / partners),
         )
     )
@@ -60,12 +57,12 @@ def fit_rankers(
         """A partner against all negatives, and a first-time one against its like, set the order; pairs, the level."""
         own = pairs.index_select(0, rows).to(dtype).mul_(shown[:, None, of_pairs].to(dtype))
         logits = ranker(ranker.source(sources[rows] * shown[:, of_sources])[:, None], own)
-        behind = torch.logsumexp(logits + rivals[:, rows], 2, keepdim=True) - logits
-        errors = functional.softplus(torch.cat([behind, torch.stack([-logits, logits])]))
+        errors = functional.softplus(torch.stack([-logits, logits]))
         if ranker.training:  # Parts are judged without this, by which a timid network would seem to do better.
             # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
-            head = torch.stack([logits, -behind[1], logits, logits]).detach()
-            errors = errors * (head.sigmoid() + 0.003).sqrt()
+            firsts = logits.detach() + unless_first[rows]
+            of_best = (firsts - firsts.amax(1, keepdim=True).clamp(_NONE / 2)).mul_(_ALPHA).exp()
+            errors = errors * ((logits.detach().sigmoid() + _FLOOR).sqrt() + _FIRST_TIME_WEIGHT * of_best)
         if not task.horizon:
             balanced = logits + offsets[rows]
             errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])
