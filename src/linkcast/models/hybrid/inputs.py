@@ -12,7 +12,6 @@ from linkcast.features.blocks import PAIR_BLOCKS, SOURCE_BLOCKS, Layout
 from linkcast.features.calendar import Timing
 from linkcast.features.describing import Describer
 from linkcast.features.edge_features import EdgeScale
-from linkcast.features.newcomers import NEWCOMERS
 from linkcast.features.protocol import Block, named
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
@@ -117,7 +116,6 @@ class Inputs:
             Block(named("edges.reverse", axes, EVENT_FEATURES), compute=partial(self._pair_edges, True)),
             Block(named("edges.destination", axes, EVENT_FEATURES), compute=self._destination_edges),
             *self.timing.pair_blocks(),
-            NEWCOMERS,
             Block(_OF_ENCODER, compute=self.encoder.inputs if self.encoder else None),
         ]
         if used is None:
