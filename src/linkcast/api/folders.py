@@ -116,7 +116,8 @@ def forget(
 ) -> Forgetting:
     """Remove nodes or events from a model, for good.
 
-    Later updates leave them out too.
+    Later updates leave them out too. A removed node's own rows in the weights go at once. Weights that all nodes share
+    were still trained on its events, until a `refit`.
 
     Returns:
         What was removed, what the model did not hold, and whether the weights need a `refit`.

@@ -50,7 +50,8 @@ class Forgetting:
             self.missing and f"The model did not hold the events in these rows: {rows}.",
             self.copies_left and f"It still holds {counted(self.copies_left, 'equal event')}: a row removes one copy.",
             self.erased_at is not None and f"Updates will leave out the nodes' events from before {self.erased_at}.",
-            self.needs_refit and "The weights were trained on them: run `linkcast refit` to remove that too.",
+            self.needs_refit and self.nodes and "The weights have no rows for the removed nodes.",
+            self.needs_refit and "Shared weights were trained on what was removed: run `linkcast refit` to undo that.",
         ]
         return " ".join(str(sentence) for sentence in sentences if sentence)
 
@@ -85,6 +86,9 @@ def _write_without(
         raise InputError(f"That would leave {path} without events. Delete the folder instead.")
     if fitted.history is not before.history:
         fitted = replace(fitted, node_parts=(), feature_part=None, removals=fitted.removals + 1)
+    # Every blank, so also those whose rows an earlier release left in the weights
+    if (is_blank := fitted.history.nodes.hashes == 0).any():
+        fitted = replace(fitted, trained=fitted.trained.without_nodes(is_blank))
     store.write(path, *fitted.with_parts().stored())
     return replace(report, events=len(before.history) - len(fitted.history))
 

@@ -114,7 +114,7 @@ def summary_lines(summary: Summary) -> list[str]:
         "edge features": some_of(summary["edge_features"]) or None,
         "label": summary["label"] and f"{summary['label']}: {some_of(classes)}",
         "where": summary["where"],
-        "needs a refit": f"the weights still reflect {' and '.join(gone)}" if gone else None,
+        "needs a refit": f"shared weights still reflect {' and '.join(gone)}" if gone else None,
     }
     if "repeated_pairs" in summary:
         lines |= {

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, ClassVar, Self
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.data.calendar import Calendar
 from linkcast.errors import InputError, require_choice
 from linkcast.index.history import History
@@ -103,6 +103,19 @@ class Model(ABC):
 
     @abstractmethod
     def weights(self) -> Arrays: ...
+
+    @classmethod
+    def without_nodes(cls, weights: Arrays, gone: Bools) -> Arrays:
+        """Clear all that the weights hold for particular nodes. Other nodes keep their numbers.
+
+        Args:
+            weights: As `weights` gives them. They may be read-only.
+            gone: An entry for each node number, those that came after training too. Some may be cleared already.
+
+        Returns:
+            Weights for `restore`, with equal arrays if they held nothing for these nodes.
+        """
+        return weights
 
     @abstractmethod
     def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:

@@ -1,11 +1,14 @@
 """Models by name. Each is imported when first used, so the rules never load torch."""
 
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from importlib import import_module
 from typing import Any
 
+import numpy as np
+
+from linkcast.arrays import Arrays, Bools
 from linkcast.errors import require_choice
 from linkcast.models.contract import Model, Task
 from linkcast.models.symmetric import Symmetric
@@ -42,7 +45,7 @@ class Trained:
     task: Task
     settings: Mapping[str, Any]
     weights: Part
-    version: int = FORMAT_VERSION  # In which the weights were written. Only a refit replaces them.
+    version: int = FORMAT_VERSION  # In which the weights were written. Only `refit` and `forget` replace them.
 
     @classmethod
     def of(cls, model: Model) -> "Trained":
@@ -55,7 +58,17 @@ class Trained:
 
     @cached_property
     def model(self) -> Model:
-        kind, weights = model_type(self.name), self.weights.arrays
-        if self.version == 1:
-            weights = weights_from_version_1(self.name, self.task.horizon, weights)
-        return Symmetric.where_due(kind.restore(self.task, kind.settings_type(**self.settings), weights))
+        kind = model_type(self.name)
+        return Symmetric.where_due(kind.restore(self.task, kind.settings_type(**self.settings), self._current_arrays()))
+
+    def without_nodes(self, gone: Bools) -> "Trained":
+        """This with new weights that hold nothing for these nodes, or itself if the old ones hold nothing."""
+        held = self._current_arrays()
+        cleared = model_type(self.name).without_nodes(held, gone)
+        if cleared.keys() == held.keys() and all(np.array_equal(cleared[name], held[name]) for name in held):
+            return self
+        return replace(self, weights=Part(cleared), version=FORMAT_VERSION)
+
+    def _current_arrays(self) -> Arrays:
+        arrays = self.weights.arrays
+        return weights_from_version_1(self.name, self.task.horizon, arrays) if self.version == 1 else arrays

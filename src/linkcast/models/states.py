@@ -33,6 +33,18 @@ class Labelled:
         kept = places_in_runs(run_starts(labels)) < max(most // classes, 1)
         return cls(events.src[rows[kept]], events.time[rows[kept]], labels[kept], totals)
 
+    def take(self, rows: Ints) -> "Labelled":
+        """Some of the examples, by ascending row. A class that has none of them counts as never seen."""
+        labels = self.labels[rows]
+        is_present = np.bincount(labels, minlength=len(self.totals)) > 0
+        return Labelled(self.nodes[rows], self.times[rows], labels, self.totals * is_present)
+
+    @property
+    def weights(self) -> Floats:
+        """How many labels of the whole history each example stands for."""
+        weights: Floats = (self.totals / np.bincount(self.labels, minlength=len(self.totals)).clip(1))[self.labels]
+        return weights
+
     @property
     def shares(self) -> Floats:
         """Of each class in a batch: half-way from its true share to an even one, on a log scale."""
@@ -46,8 +58,7 @@ class Labelled:
 
     def matching_offsets(self, logits: Floats) -> Floats:
         """Added to the logits of these examples, these make each class's mean chance equal its true share."""
-        weights = (self.totals / np.bincount(self.labels, minlength=len(self.totals)).clip(1))[self.labels]
-        offsets = self.offsets
+        weights, offsets = self.weights, self.offsets
         for _ in range(20):
             expected = weights @ chances_of(logits + offsets)
             offsets = offsets + np.where(self.totals > 0, np.log(self.totals.clip(1) / expected.clip(1e-300)), 0)

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Floats, Ints, places_in_runs
+from linkcast.arrays import Arrays, Bools, Floats, Ints, places_in_runs
 from linkcast.features.timelines import NODE_STATISTICS, describe_nodes
 from linkcast.index.history import History
 from linkcast.index.lookups import ALWAYS
@@ -76,6 +76,16 @@ class Checkpoints:
     def columns(self, nodes: Ints) -> Ints:
         """Nodes that came after training, and -1, share the last column."""
         return nodes.clip(None, self.membership.shape[1] - 1)
+
+    def without_nodes(self, gone: Bools) -> "Checkpoints":
+        """The nodes leave their super-nodes. One that has no other member goes too, as its inputs were theirs."""
+        is_kept = np.append(~gone[: self.membership.shape[1] - 1], True)
+        membership = self.membership * is_kept
+        sizes = np.bincount(membership[membership > 0], minlength=len(self.sizes))
+        stays = sizes > 0
+        nearest = self.nearest * (stays[:, None] & stays[self.nearest])
+        inputs, convolved = np.where(stays[:, None], self.inputs, 0), np.where(is_kept[:, None], self.convolved, 0)
+        return Checkpoints(self.times, membership, nearest, sizes, inputs, convolved)
 
     def to_arrays(self) -> Arrays:
         return {f"checkpoints.{name}": values for name, values in vars(self).items()}

@@ -12,6 +12,7 @@ from torch.nn import functional
 
 from linkcast import cluster
 from linkcast.arrays import Floats, Ints
+from linkcast.index.history import History
 from linkcast.index.splits import past_outcomes
 from linkcast.models.asdgt.bandit import AdaptiveSampler
 from linkcast.models.asdgt.marks import marked
@@ -153,12 +154,21 @@ class LinkTrainer:
         return loss
 
 
+def state_examples(history: History, task: Task, rng: np.random.Generator) -> Labelled:
+    return Labelled.of(history, task.classes, _STATE_EXAMPLES, rng)
+
+
 def fit_states(
-    network: StateNetwork, policy: Policy, reader: Reader, moments_of: MomentsOf, task: Task, settings: AsdgtSettings
+    network: StateNetwork,
+    examples: Labelled,
+    rng: np.random.Generator,
+    policy: Policy,
+    reader: Reader,
+    moments_of: MomentsOf,
+    task: Task,
+    settings: AsdgtSettings,
 ) -> None:
     """Eq. 3.5, with a fresh sequence each time an example comes up."""
-    rng = np.random.default_rng([task.seed, 1])
-    examples = Labelled.of(reader.history, task.classes, _STATE_EXAMPLES, rng)
     batch = int(np.clip(len(examples.labels) // 32, min(32, settings.batch), settings.batch))
     steps = int(np.clip(examples.steps(batch, settings.state_epochs), *_STATE_STEPS))
 

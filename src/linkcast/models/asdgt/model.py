@@ -1,5 +1,6 @@
 """ASDGT behind the model contract."""
 
+import copy
 import threading
 from dataclasses import dataclass
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.errors import require_known
 from linkcast.features.edge_features import EdgeScale
 from linkcast.features.timelines import NODE_STATISTICS
@@ -17,7 +18,7 @@ from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.models.asdgt.bandit import AdaptiveSampler
 from linkcast.models.asdgt.checkpoints import Checkpoints
-from linkcast.models.asdgt.fitting import LinkTrainer, fit_states
+from linkcast.models.asdgt.fitting import LinkTrainer, fit_states, state_examples
 from linkcast.models.asdgt.marks import marked
 from linkcast.models.asdgt.moments import Moments
 from linkcast.models.asdgt.network import LinkNetwork, StateNetwork
@@ -27,9 +28,12 @@ from linkcast.models.asdgt.settings import AsdgtSettings
 from linkcast.models.calibration import Calibration
 from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NEXT_EVENT, WINDOW, Task
 from linkcast.models.explanations import Attention
+from linkcast.models.partner_states.learning import learn_partner_states
+from linkcast.models.partner_states.stored import PartnerStates, without_labels_of
+from linkcast.models.ranking import for_moments
 from linkcast.models.scores import Scores
 from linkcast.models.shortlists import Shortlisting
-from linkcast.models.states import chances_of
+from linkcast.models.states import Labelled, chances_of
 from linkcast.nn.blocks import in_blocks
 from linkcast.nn.devices import seeded, single_threaded
 from linkcast.nn.training import load_weights, weights_of
@@ -97,6 +101,7 @@ class Asdgt(Shortlisting):
         with seeded(task.seed):
             self.links = LinkNetwork(*widths, settings)
             self.states = StateNetwork(*widths, task.classes, settings) if task.classes else None
+        self.partner_states: PartnerStates | None = None
         self._last_context: _Context | None = None
 
     def __getstate__(self) -> dict[str, object]:
@@ -125,10 +130,22 @@ class Asdgt(Shortlisting):
         return LinkTrainer(self.links, self.sampler, reader, moments, self.task, self.settings)
 
     def learn_states(self, history: History) -> None:
-        if self.states:
-            self.states.encoder.load_state_dict(self.links.encoder.state_dict())
-            reader, moments = self._context(history).reader, partial(self.moments, history)
-            fit_states(self.states, self.sampler.policy(), reader, moments, self.task, self.settings)
+        if not (states := self.states):
+            return
+        states.encoder.load_state_dict(self.links.encoder.state_dict())
+        reader, moments = self._context(history).reader, partial(self.moments, history)
+        rng, spare = np.random.default_rng([self.task.seed, 1]), copy.deepcopy(states)
+        examples = state_examples(history, self.task, rng)
+
+        def teach(network: StateNetwork, some: Labelled) -> None:
+            fit_states(network, some, rng, self.sampler.policy(), reader, moments, self.task, self.settings)
+
+        def trial(taught: Ints, judged: Ints) -> Floats:
+            teach(spare, examples.take(taught))
+            return for_moments(partial(self._chances, spare), history, examples.nodes[judged], examples.times[judged])
+
+        teach(states, examples)
+        self.partner_states = PartnerStates.from_arrays(learn_partner_states(history, examples, trial, self.task.seed))
 
     def _networks(self) -> nn.ModuleDict:
         return nn.ModuleDict({"links": self.links} | ({"states": self.states} if self.states else {}))
@@ -142,6 +159,7 @@ class Asdgt(Shortlisting):
             Calibration.from_arrays(weights),
         )
         model.plan = RetrievalPlan.from_arrays(weights, "link_search")
+        model.partner_states = PartnerStates.from_arrays(weights)
         require_known("input", weights["inputs.node"].tolist(), NODE_STATISTICS)
         load_weights(model._networks(), weights)
         return model
@@ -150,7 +168,12 @@ class Asdgt(Shortlisting):
         facts = self.embedder.to_arrays() | self.edges.to_arrays() | self.checkpoints.to_arrays()
         facts |= self.plan.to_arrays("link_search") | {"inputs.node": np.array(NODE_STATISTICS)}
         learnt = {"bandit": self.sampler.bandit.log_weights} | self.calibration.to_arrays()
+        learnt |= self.partner_states.to_arrays() if self.partner_states else {}
         return facts | learnt | weights_of(self._networks())
+
+    @classmethod
+    def without_nodes(cls, weights: Arrays, gone: Bools) -> Arrays:
+        return without_labels_of(weights, gone) | Checkpoints.from_arrays(weights).without_nodes(gone).to_arrays()
 
     def moments(self, history: History, nodes: Ints, times: Ints) -> Moments:
         return Moments.of(history, nodes, times)
@@ -239,12 +262,16 @@ class Asdgt(Shortlisting):
 
     def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
         assert self.states
+        chances = self._chances(self.states, history, nodes, times)
+        return self.partner_states.chances(history, nodes, times, chances) if self.partner_states else chances
+
+    def _chances(self, network: StateNetwork, history: History, nodes: Ints, times: Ints) -> Floats:
         moments, logits = self.moments(history, nodes, times), []
         gaps = self._context(history).reader.time_code(moments.gaps)
         for view in self._view_numbers():
             sequences = self.sequences(history, nodes, moments.anchors[moments.rows], view)
-            logits.append(in_blocks(self.states, _SEQUENCE_BLOCK, sequences.inputs, sequences.groups, gaps))
-        chances: Floats = chances_of(np.array(logits) + self.states.offsets.numpy()).mean(axis=0)
+            logits.append(in_blocks(network, _SEQUENCE_BLOCK, sequences.inputs, sequences.groups, gaps))
+        chances: Floats = chances_of(np.array(logits) + network.offsets.numpy()).mean(axis=0)
         return chances
 
     def explain(self, history: History, src: int, dst: int | None, time: int) -> Attention:

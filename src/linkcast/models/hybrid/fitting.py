@@ -1,5 +1,6 @@
 """Training the default model's networks on examples."""
 
+import copy
 import math
 from collections.abc import Callable
 from functools import partial
@@ -27,8 +28,9 @@ from linkcast.models.hybrid.frozen import (
 from linkcast.models.hybrid.inputs import Inputs, silence
 from linkcast.models.hybrid.network import Activity, OfNode, Ranker
 from linkcast.models.hybrid.settings import HybridSettings
-from linkcast.models.states import Labelled
-from linkcast.nn.devices import choose_device, precision, seeded
+from linkcast.models.partner_states.learning import learn_partner_states
+from linkcast.models.states import Labelled, chances_of
+from linkcast.nn.devices import choose_device, precision, seeded, single_threaded
 from linkcast.nn.training import BatchPart, Schedule, TrainingData, shuffled_batches, train, weights_of
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
@@ -70,10 +72,13 @@ def fit_networks(history: History, inputs: Inputs, task: Task, settings: HybridS
         _fit_discount(activity, weights().rankers(links), examples, idle, task, settings)
     if task.classes:
         labelled, rows = drawn.state_examples(history, inputs, vectors, task, rng)
+        trial = partial(_state_trial, classifiers, labelled, rows, task, settings)
+        of_partners = learn_partner_states(history, labelled, trial, task.seed)
         _fit_states(classifiers, labelled, rows, task, settings)
         offsets = labelled.matching_offsets(np.mean([one(rows) for one in weights().classifiers(state_names)], axis=0))
         for network in classifiers:
             network.head.last.bias.data += torch.from_numpy(offsets)
+        return weights().arrays | of_partners
     return weights().arrays
 
 
@@ -203,6 +208,23 @@ def _fit_discount(
         return (errors.sum(1) + functional.softplus(idle_scores) * against_idle[batch]).mean()
 
     _fit_activity(activity, loss, len(rows), task, settings)
+
+
+def _state_trial(
+    untrained: list[OfNode],
+    labelled: Labelled,
+    rows: Floats,
+    task: Task,
+    settings: HybridSettings,
+    taught: Ints,
+    judged: Ints,
+) -> Floats:
+    """The chances of the judged examples, from copies of the networks that learn only the taught ones."""
+    networks, some = copy.deepcopy(untrained), labelled.take(taught)
+    _fit_states(networks, some, rows[taught], task, settings)
+    with single_threaded(), torch.no_grad():
+        logits = np.mean([network(torch.tensor(rows, dtype=torch.float32)).numpy() for network in networks], axis=0)
+    return chances_of(logits[judged] + some.matching_offsets(logits[taught]))
 
 
 def _fit_states(networks: list[OfNode], labelled: Labelled, rows: Floats, task: Task, settings: HybridSettings) -> None:

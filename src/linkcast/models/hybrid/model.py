@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.features.describing import Described
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
@@ -16,6 +16,7 @@ from linkcast.models.hybrid.inputs import Inputs, silence
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.hybrid.shapley import coalitions, shapley_values
 from linkcast.models.hybrid.sketches import closest_demonstrations, partner_sketches
+from linkcast.models.partner_states.stored import PartnerStates, without_labels_of
 from linkcast.models.scores import Ranking, Scores
 from linkcast.models.shortlists import Shortlisting
 from linkcast.models.states import chances_of
@@ -54,6 +55,7 @@ class Hybrid(Shortlisting):
         self._rankers = weights.rankers(self._links)
         self._activity = weights.perceptron("activity.", "source", SOURCE_INPUTS, self._links.source.names)
         self._classifiers = weights.classifiers(inputs.state_names(self._states))
+        self._partner_states = PartnerStates.from_arrays(arrays)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy must use the blocks of the tables, and not copies of them."""
@@ -72,6 +74,10 @@ class Hybrid(Shortlisting):
 
     def weights(self) -> Arrays:
         return self._weights.arrays
+
+    @classmethod
+    def without_nodes(cls, weights: Arrays, gone: Bools) -> Arrays:
+        return without_labels_of(weights, gone)
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         wanted = self._wanted(history, asked, allowed, k)
@@ -116,7 +122,8 @@ class Hybrid(Shortlisting):
 
     def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
         rows = self._inputs.of_states(self._states, self._vectors(history), history, nodes, times)
-        return chances_of(np.mean([network(rows) for network in self._classifiers], axis=0, dtype=float))
+        chances = chances_of(np.mean([network(rows) for network in self._classifiers], axis=0, dtype=float))
+        return self._partner_states.chances(history, nodes, times, chances) if self._partner_states else chances
 
     def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
         vectors = self._vectors(history)

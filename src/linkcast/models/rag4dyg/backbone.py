@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from linkcast import cluster
-from linkcast.arrays import Arrays, Floats, Ints, runs_of
+from linkcast.arrays import Arrays, Bools, Floats, Ints, runs_of
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.lookups import ALWAYS, NEVER
@@ -35,6 +35,7 @@ from linkcast.retrieval.vectors import Embedder
 _MOST_HELD_OUT = 2000
 _HELD_OUT_SHARE = 0.05  # The most that training does without
 _LEAST_SPARE, _SPARE_DEPTH = 100, 1024  # The same for all usual k, and so are the ties
+_TOKEN_TABLES = (".ids", "generator.bias", "augmentation.output", "augmentation.output_bias")  # By how their names end
 contexts_lock = threading.Lock()
 
 
@@ -140,6 +141,14 @@ class SimpleDyG(Model):
 
     def weights(self) -> Arrays:
         return self.embedder.to_arrays() | self.facts | self.calibration.to_arrays() | weights_of(self._networks())
+
+    @classmethod
+    def without_nodes(cls, weights: Arrays, gone: Bools) -> Arrays:
+        """The nodes leave the vocabulary, and every table with a row for each token."""
+        is_kept = ~gone[weights["vocabulary"]]
+        tokens = np.pad(is_kept, (SPECIALS, 0), constant_values=True)
+        tables = {name: table[tokens] for name, table in weights.items() if name.endswith(_TOKEN_TABLES)}
+        return weights | tables | {name: weights[name][is_kept] for name in ("vocabulary", "events")}
 
     def top(self, history: History, sources: Ints, time: int, k: int | None, allowed: Allowed) -> Ranking:
         asked = Lists.empty(sources, np.full(len(sources), time))
