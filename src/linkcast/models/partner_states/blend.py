@@ -9,8 +9,10 @@ from linkcast.models.states import chances_of
 
 _LEAST_CHANCE = 1e-6  # So that evidence can overturn a network that is sure and wrong
 _RIDGE = 2.0
-_MOST_ROUNDS = 60
-_LEAST_GAIN, _LEAST_ERRORS = 0.02, 2.5  # To pay, the loss must fall by this share, and by this many standard errors.
+_STOPPING = {"maxiter": 60, "ftol": 1e-4}
+# To pay, the loss must fall by this share of the loss of guessing, and by this many standard errors.
+_LEAST_GAIN, _LEAST_ERRORS = 0.02, 2.5
+_OWN, _SHARE, _EVIDENCE = range(3)  # Places among the terms; the evidence runs to the end.
 
 
 class Blend(NamedTuple):
@@ -52,7 +54,7 @@ class Cases(NamedTuple):
         def loss_and_gradient(values: Floats) -> tuple[float, Floats]:
             # Not BLAS, which would round by the number of cores
             errors = chances_of(
-                centred[:, :, 0] + np.einsum("t,trc->rc", values[: len(used)], scaled) + values[len(used) :]
+                centred[:, :, _OWN] + np.einsum("t,trc->rc", values[: len(used)], scaled) + values[len(used) :]
             )
             loss = (self.weights * _surprise(errors, self.labels)).sum() + _RIDGE * (values**2).sum() / 2
             errors[rows, self.labels] -= 1
@@ -60,20 +62,20 @@ class Cases(NamedTuple):
             return loss, np.append(np.einsum("rc,trc->t", errors, scaled), errors.sum(axis=0)) + _RIDGE * values
 
         start = np.zeros(len(used) + centred.shape[1])
-        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options={"maxiter": _MOST_ROUNDS}).x
+        best = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_STOPPING).x
         weights = np.zeros(len(spreads))
         weights[used] = best[: len(used)] * scales
-        weights[0] += 1
+        weights[_OWN] += 1
         return Blend(weights, best[len(used) :])
 
     def evidence_pays(self) -> bool:
         """Whether a blend with the evidence is clearly better than one without, on nodes that neither was fitted on."""
-        if not self.nodes.any() or not self.terms[:, :, 2:].any():
+        if not self.nodes.any() or not self.terms[:, :, _EVIDENCE:].any():
             return False
-        without = self._replace(terms=self.terms[:, :, :2])._losses_by_node()
-        gains = without - self._losses_by_node()
+        gains = self._replace(terms=self.terms[:, :, :_EVIDENCE])._losses_by_node() - self._losses_by_node()
+        guessing = (self.weights * _surprise(np.exp(self.terms[:, :, _SHARE]), self.labels)).sum()
         error = gains.std(ddof=1) * np.sqrt(len(gains))
-        return bool(gains.sum() > max(_LEAST_GAIN * without.sum(), _LEAST_ERRORS * error))
+        return bool(gains.sum() > max(_LEAST_GAIN * guessing, _LEAST_ERRORS * error))
 
     def _losses_by_node(self) -> Floats:
         """Each half of the nodes is judged by a fit on the other."""
@@ -87,5 +89,5 @@ class Cases(NamedTuple):
 
 
 def _surprise(chances: Floats, labels: Ints) -> Floats:
-    losses: Floats = -np.log(chances[np.arange(len(labels)), labels] + 1e-300)
+    losses: Floats = -np.log(chances[np.arange(len(labels)), labels].astype(float) + 1e-300)
     return losses

@@ -71,4 +71,5 @@ def _split(history: History, labelled: Labelled) -> tuple[Ints, Ints]:
 def _stale_cutoffs(label_times: Ints, times: Ints, rng: np.random.Generator) -> Ints:
     """In use the labels end where training did, so cases must not rely on the very latest either."""
     visible = np.searchsorted(label_times, times) * (1 - _MOST_STALE * rng.random(len(times)))
-    return np.minimum(label_times[visible.astype(np.int64).clip(None, len(label_times) - 1)], times)
+    cutoffs: Ints = np.minimum(label_times[visible.astype(np.int64).clip(None, len(label_times) - 1)], times)
+    return cutoffs
