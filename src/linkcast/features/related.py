@@ -17,8 +17,9 @@ def _write(search: Search, src: int, time: int, destinations: Ints, out: Floats)
         row = row_of(tables, destinations[place])
         if row >= 0:
             for reading in range(_COUNT):
-                out[place, reading] = 8 * RESOLUTION * scores[row, reading]
-                out[place, _COUNT + reading] = min(16 * scores[row, reading] / best[reading], 256)
+                score = max(scores[row, reading], 0)
+                out[place, reading] = 8 * RESOLUTION * score
+                out[place, _COUNT + reading] = min(16 * score / best[reading], 256)
             out[place, 2 * _COUNT], out[place, 2 * _COUNT + 1] = tables.audiences[row, 0], 16 * tables.audiences[row, 1]
         out[place, 2 * _COUNT + 2] = best[_COUNT]
 

@@ -9,17 +9,18 @@ from linkcast.jit.decorators import helper, inlined
 from linkcast.jit.score_table import get_or_insert
 from linkcast.retrieval.past_partners import PAST_PARTNERS, partner_count
 from linkcast.retrieval.protocol import Retriever, Search, SearchLimits
-from linkcast.retrieval.tables import REGRESSION, TableArrays
+from linkcast.retrieval.tables import NEARBY, TableArrays
 from linkcast.retrieval.vectors import Vectors
 
 # Each table is read twice: from all the source's partners, and mostly from the latest.
-READINGS = ("regression", "regression_latest", "nearby", "nearby_latest", "follows", "follows_latest")
+_TABLE_NAMES = ("regression", "recent_regression", "nearby", "follows")
+READINGS = tuple(name + suffix for name in _TABLE_NAMES for suffix in ("", "_latest"))
 _COUNT = len(READINGS)
-_RANKED = (0, 2, 5)
+_RANKED = tuple(map(READINGS.index, ("regression", "recent_regression", "nearby", "follows_latest")))
 _STATE, _UNREACHED, _REACHED, _PARTNER = _COUNT, 0, 1, 2
 
 _REGRESSION_SEEDS, _SEEDS = 512, 48
-_NOMINATED = 160  # By each ranking, at most
+_NOMINATED = 128  # By each ranking, at most
 _BINS = 128
 
 
@@ -34,7 +35,7 @@ class Related(NamedTuple):
     @classmethod
     def allocate(cls, vectors: Vectors, limits: SearchLimits) -> "Related":
         rows = len(vectors.tables.nodes)
-        scores, best = np.zeros((rows, 8), np.float32), np.zeros(_COUNT + 1, np.float32)
+        scores, best = np.zeros((rows, _COUNT + 1), np.float32), np.zeros(_COUNT + 1, np.float32)
         return cls(scores, np.zeros(rows + 2, np.int32), best, np.zeros(_BINS + 1, np.int64))
 
 
@@ -70,8 +71,8 @@ def _vote(search: Search, src: int, time: int) -> None:
         if row >= 0:
             seeds += 1
             fresh, place = votes.values[seed, column.partner_freshness], votes.values[seed, column.partner_place]
-            for table in range(len(tables.starts) if seeds <= _SEEDS else 1):
-                _add_row(tables, table, row, fresh if table == REGRESSION else fresh * place**0.25, place, related)
+            for table in range(len(tables.starts) if seeds <= _SEEDS else NEARBY):
+                _add_row(tables, table, row, fresh if table < NEARBY else fresh * place**0.25, place, related)
     for seed in range(1, partners + 1):
         row = row_of(tables, votes.keys[seed])
         if row >= 0 and scores[row, _STATE] == _REACHED:
@@ -97,7 +98,7 @@ def _nominate(search: Search, reading: int, column: int) -> None:
         histogram[level] = 0
     for place in range(1, reached[0] + 1):
         if scores[reached[place], _STATE] == _REACHED:
-            histogram[int(scores[reached[place], reading] * scale)] += 1
+            histogram[int(max(scores[reached[place], reading], 0) * scale)] += 1
     bar, room = _BINS, _NOMINATED
     while bar and histogram[bar] <= room:
         bar, room = bar - 1, room - histogram[bar]
@@ -111,8 +112,8 @@ def _nominate(search: Search, reading: int, column: int) -> None:
 
 RELATED = Retriever(
     "related",
-    rankings=("goes_with", "met_nearby", "follows"),
-    working_columns=("goes_with", "met_nearby", "follows"),
+    rankings=("goes_with", "goes_with_lately", "met_nearby", "follows"),
+    working_columns=("goes_with", "goes_with_lately", "met_nearby", "follows"),
     vote=_vote,
     needs=(PAST_PARTNERS,),
     most_nodes=lambda limits: len(_RANKED) * _NOMINATED,

@@ -8,8 +8,9 @@ import numpy as np
 
 from linkcast.arrays import Arrays, Bools, Floats, Ints, read_only
 
-# What predicts a destination in a regression on a source's other partners; what is met near it; what is met after it.
-TABLES = REGRESSION, NEARBY, FOLLOWS = range(3)
+# What a destination predicts in a regression on a source's other partners; the same for what sources have met lately;
+# what is met near it; and what is met after it.
+TABLES = REGRESSION, RECENT_REGRESSION, NEARBY, FOLLOWS = range(4)
 
 
 class TableArrays(NamedTuple):

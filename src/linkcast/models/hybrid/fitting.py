@@ -1,6 +1,8 @@
 """Fitting the default model: its learned parts, then its networks, then the parts that paid once more."""
 
+import copy
 import math
+from functools import partial
 
 import numpy as np
 import torch
@@ -18,8 +20,9 @@ from linkcast.models.hybrid.inputs import Inputs, silence
 from linkcast.models.hybrid.network import Activity, OfNode, Ranker
 from linkcast.models.hybrid.ranker_fitting import fit_rankers
 from linkcast.models.hybrid.settings import HybridSettings
-from linkcast.models.states import Labelled
-from linkcast.nn.devices import seeded
+from linkcast.models.partner_states.learning import learn_partner_states
+from linkcast.models.states import Labelled, chances_of
+from linkcast.nn.devices import seeded, single_threaded
 from linkcast.nn.training import BatchPart, Schedule, TrainingData, train, weights_of
 from linkcast.parallel import in_parallel
 from linkcast.progress import stage
@@ -56,15 +59,35 @@ def fit_weights(history: History, task: Task, settings: HybridSettings) -> Array
     else:
         idle = drawn.idle_pairs(history, folds, examples, rng)
         of_activity = fit_discount(activity, links.source, weights().rankers(links), examples, idle, task, settings)
+    of_partners: Arrays = {}
     if task.classes:
         labelled, rows = drawn.state_examples(history, inputs, vectors, task, rng)
+        trial = partial(_state_trial, classifiers, labelled, rows, task, settings)
+        of_partners = learn_partner_states(history, labelled, trial, task.seed)
         _fit_states(classifiers, labelled, rows, task, settings)
         offsets = labelled.matching_offsets(np.mean([one(rows) for one in weights().classifiers(state_names)], axis=0))
         for network in classifiers:
             network.head.last.bias.data += torch.from_numpy(offsets)
     paid = {part: max(gains.get(part, 0), of_activity.get(part, 0)) for part in gains | of_activity}
     facts = {PARTS: np.array(list(paid), str), GAINS: np.array(list(paid.values())), RARITY: np.array([rarity])}
-    return folds.final(history, gains, task, settings).to_arrays() | weights().arrays | facts
+    return folds.final(history, gains, task, settings).to_arrays() | weights().arrays | facts | of_partners
+
+
+def _state_trial(
+    untrained: list[OfNode],
+    labelled: Labelled,
+    rows: Floats,
+    task: Task,
+    settings: HybridSettings,
+    taught: Ints,
+    judged: Ints,
+) -> Floats:
+    """The chances of the judged examples, from copies of the networks that learn only the taught ones."""
+    networks, some = copy.deepcopy(untrained), labelled.take(taught)
+    _fit_states(networks, some, rows[taught], task, settings)
+    with single_threaded(), torch.no_grad():
+        logits = np.mean([network(torch.tensor(rows, dtype=torch.float32)).numpy() for network in networks], axis=0)
+    return chances_of(logits[judged] + some.matching_offsets(logits[taught]))
 
 
 def _fit_states(networks: list[OfNode], labelled: Labelled, rows: Floats, task: Task, settings: HybridSettings) -> None:

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.features.blocks import PAIR_BLOCKS, SOURCE_BLOCKS, Layout
 from linkcast.features.calendar import Timing
 from linkcast.features.describing import Describer
@@ -34,14 +34,26 @@ from linkcast.retrieval.vectors import Embedder, Vectors
 if TYPE_CHECKING:  # Only a model that has an encoder loads torch to answer.
     from linkcast.models.hybrid.encoder import Encoder
 
-_RANKINGS = {"goes_with": GOES_WITH, "follows": FOLLOWS, "met_nearby": GOES_WITH}
+_RANKINGS = {"goes_with": GOES_WITH, "follows": FOLLOWS, "goes_with_lately": GOES_WITH, "met_nearby": GOES_WITH}
 _OF_ENCODER = named("encoder", ("chance", "chance_against_best", "has_token"), SEQUENCE)
+_NEVER_NEXT = -1e4  # As a logit
 _EDGE_AXES = 8  # More edge features than this are reduced to their main axes, for links.
 _SOURCE_EVENTS, _DESTINATION_EVENTS = 8, 4
 
 
 def silence(history: History, lists: Lists) -> Floats:
     return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
+
+
+def learned_without(weights: Arrays, gone: Bools) -> Arrays:
+    """The tables and the encoder, if there are any, with nothing left of some nodes."""
+    cleared = Tables.from_arrays(weights).without(gone).to_arrays() if "tables.nodes" in weights else {}
+    if "encoder.nodes" in weights:
+        is_gone = np.append(gone, False)[weights["encoder.nodes"]]
+        cleared["encoder.nodes"], rows = np.where(is_gone, -1, weights["encoder.nodes"]), np.append(is_gone, False)
+        for name, blank in (("encoder.tokens.weight", 0), ("encoder.biases.weight", _NEVER_NEXT)):
+            cleared[name] = np.where(rows[:, None], np.float32(blank), weights[name])
+    return cleared
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from typing import Self
 
 import numpy as np
 
-from linkcast.arrays import Arrays, Floats, Ints
+from linkcast.arrays import Arrays, Bools, Floats, Ints
 from linkcast.features.describing import Described
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
@@ -12,11 +12,12 @@ from linkcast.models.contract import CLASSIFY, EDGE_FEATURES, EMBED, EXPLAIN, NE
 from linkcast.models.explanations import TOP_EXPLAINED, Reason, Reasons
 from linkcast.models.hybrid.facts import Facts
 from linkcast.models.hybrid.frozen import RARITY, SOURCE_INPUTS, Weights, discounted, mean_logits, softplus
-from linkcast.models.hybrid.inputs import Inputs, silence
+from linkcast.models.hybrid.inputs import Inputs, learned_without, silence
 from linkcast.models.hybrid.part_facts import PartFacts
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.hybrid.shapley import coalitions, shapley_values
 from linkcast.models.hybrid.sketches import closest_demonstrations, partner_sketches
+from linkcast.models.partner_states.stored import PartnerStates, without_labels_of
 from linkcast.models.scores import Ranking, Scores
 from linkcast.models.shortlists import Shortlisting
 from linkcast.models.states import chances_of
@@ -56,6 +57,7 @@ class Hybrid(Shortlisting):
         self._rankers = weights.rankers(self._links)
         self._activity = weights.perceptron("activity.", "source", SOURCE_INPUTS, self._links.source.names)
         self._classifiers = weights.classifiers(inputs.state_names(self._states))
+        self._partner_states = PartnerStates.from_arrays(arrays)
 
     def __reduce__(self) -> tuple[object, ...]:
         """A copy must use the blocks of the tables, and not copies of them."""
@@ -73,6 +75,10 @@ class Hybrid(Shortlisting):
 
     def weights(self) -> Arrays:
         return self._weights.arrays
+
+    @classmethod
+    def without_nodes(cls, weights: Arrays, gone: Bools) -> Arrays:
+        return without_labels_of(weights, gone) | learned_without(weights, gone)
 
     def candidates(self, history: History, asked: Lists, allowed: Allowed, k: int) -> Lists:
         wanted = self._wanted(history, asked, allowed, k)
@@ -121,7 +127,8 @@ class Hybrid(Shortlisting):
 
     def classify(self, history: History, nodes: Ints, times: Ints) -> Floats:
         rows = self._inputs.of_states(self._states, self._vectors(history), history, nodes, times)
-        return chances_of(np.mean([network(rows) for network in self._classifiers], axis=0, dtype=float))
+        chances = chances_of(np.mean([network(rows) for network in self._classifiers], axis=0, dtype=float))
+        return self._partner_states.chances(history, nodes, times, chances) if self._partner_states else chances
 
     def embed(self, history: History, nodes: Ints, times: Ints) -> Floats:
         vectors = self._vectors(history)

@@ -56,7 +56,7 @@ class PartFacts:
         )
         latest = np.sort(np.unique(others[others >= 0], return_index=True)[1])[:_SEEDS]
         weights = np.array([self.inputs.tables.weight(table, node, self.dst) for node in others[latest].tolist()])
-        if not weights.any():
+        if not (weights > 0).any():
             return None
         best = latest[(weights / np.arange(1, len(weights) + 1) ** power).argmax()]
         return f"{words.node(others[best])}, which the source met {words.duration(self.time - int(times[best]))} ago"

@@ -18,7 +18,7 @@ from linkcast.nn.training import Schedule
 from linkcast.progress import stage
 
 _PAIRS_IN_BATCH = 4096
-_EPOCHS = 6
+_EPOCHS = 5
 _FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 1.0, 0.3
 _ALPHA, _FLOOR = 1.0, 0.003
 _LEAST_STEPS = 100

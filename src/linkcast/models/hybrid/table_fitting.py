@@ -13,12 +13,13 @@ from linkcast.jit.score_table import ScoreTable, clear, get_or_insert
 from linkcast.models.hybrid.sequences import Sequences
 from linkcast.nn.devices import single_threaded
 from linkcast.retrieval import evidence
-from linkcast.retrieval.tables import Tables
+from linkcast.retrieval.tables import FOLLOWS, NEARBY, RECENT_REGRESSION, REGRESSION, TABLES, Tables
 
 _MOST_REGRESSED = 4096  # The regression takes the cube of this in time.
 _REGRESSED_FOR_ROOT_OF_PAIRS = 12  # So a small log's takes no longer than the rest of its fit.
 _RIDGE = 15  # In mean audiences
-_REGRESSION_ENTRIES, _ENTRIES = 160, 64
+_REGRESSION_ENTRIES, _RECENT_ENTRIES, _ENTRIES = 288, 96, 64  # In a row
+_RECENT_POWER = 8  # The recent regression's targets fade so many times as fast.
 _REACH = 20  # Places of a sequence that count as near
 _MOST_OCCURRENCES = 2048  # The latest of each destination
 _PRIOR_OCCURRENCES = 3.0
@@ -38,33 +39,45 @@ def fit_tables(past: Sequences, half_life: float, parts: Collection[str]) -> Tab
     count, rows = int((sources > 1).sum()), inverse_of(order)
     kept, empty = order[:count], (np.zeros(count, np.int64), np.empty(0, np.int32), np.empty(0, np.float32))
 
-    tables: list[Rows] = [empty] * 3
+    tables: list[Rows] = [empty] * len(TABLES)
     in_rows = rows[past.tokens]
     around = in_rows, np.lexsort((-past.times, in_rows)), count, freshness
     if count and evidence.GOES_WITH in parts:
         busiest = min(count, _MOST_REGRESSED, int(_REGRESSED_FOR_ROOT_OF_PAIRS * len(pairs) ** 0.5))
         is_busy = rows[tokens] < busiest
         cells = weights[is_busy].astype(np.float32), (owners[is_busy], rows[tokens[is_busy]])
-        tables[0] = _regression(sparse.csr_array(cells, (len(past.starts), busiest)), count)
-        tables[1] = _counted(past, *around, False)
+        tables[REGRESSION], tables[RECENT_REGRESSION] = _regressions(
+            sparse.csr_array(cells, (len(past.starts), busiest)), count
+        )
+        tables[NEARBY] = _counted(past, *around, False)
     if count and evidence.FOLLOWS in parts:
-        tables[2] = _counted(past, *around, True)
+        tables[FOLLOWS] = _counted(past, *around, True)
     lengths, entries, values = (np.concatenate(column) for column in zip(*tables, strict=True))
-    starts = np.append(0, np.cumsum(lengths))[np.arange(3)[:, None] * count + np.arange(count + 1)]
+    starts = np.append(0, np.cumsum(lengths))[np.array(TABLES)[:, None] * count + np.arange(count + 1)]
     facts = np.column_stack([audiences[kept], returning[kept] / (sources[kept] + 2)]).astype(np.float32)
     return Tables(past.nodes[kept].astype(np.int32), starts, entries.astype(np.int32), values, facts)
 
 
 @single_threaded()
-def _regression(met: sparse.csr_array, rows: int) -> Rows:
-    """EASE (Steck, 2019), cut to each row's largest weights. Rows beyond the columns of `met` are empty."""
-    gram = torch.from_numpy((met.T.tocsr() @ met).toarray())
+def _regressions(met: sparse.csr_array, rows: int) -> tuple[Rows, Rows]:
+    """EASE (Steck, 2019), in which no destination predicts itself; and the same with recent meetings as the targets."""
+    turned, lately = met.T.tocsr(), met.power(_RECENT_POWER)
+    lately.data[lately.data < 0.01] = 0
+    lately.eliminate_zeros()
+    gram = torch.from_numpy((turned @ met).toarray())
     gram.diagonal().add_(_RIDGE * gram.diagonal().mean() + 1e-6)
-    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram)).mT.contiguous()
-    weights = inverse.div_(-inverse.diagonal().clone()).fill_diagonal_(0)
-    values, entries = (one.numpy() for one in weights.topk(min(_REGRESSION_ENTRIES, len(weights)), sorted=False))
-    is_kept = values > 1e-6
-    return np.pad(is_kept.sum(axis=1), (0, rows - len(values))), entries[is_kept], values[is_kept]
+    inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram)).mT.contiguous()  # It is symmetric.
+    recent = inverse @ torch.from_numpy((turned @ lately).toarray())
+    recent.addcmul_(inverse, recent.diagonal() / inverse.diagonal(), value=-1)
+    weights = inverse.div_(-inverse.diagonal().clone())
+    return _largest(weights, _REGRESSION_ENTRIES, rows), _largest(recent, _RECENT_ENTRIES, rows)
+
+
+def _largest(weights: torch.Tensor, count: int, rows: int) -> Rows:
+    """Of either sign. Rows beyond those of `weights` are empty."""
+    sizes, entries = weights.fill_diagonal_(0).abs().topk(min(count, len(weights)), sorted=False)
+    values, is_kept = weights.gather(1, entries).numpy(), sizes.numpy() > 1e-6
+    return np.pad(is_kept.sum(axis=1), (0, rows - len(values))), entries.numpy()[is_kept], values[is_kept]
 
 
 def _counted(past: Sequences, tokens: Ints, by_row: Ints, rows: int, freshness: Floats, is_ordered: bool) -> Rows:
