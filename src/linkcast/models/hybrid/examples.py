@@ -17,7 +17,7 @@ from linkcast.index.lists import Lists
 from linkcast.index.splits import LATEST_EVENTS, first_meetings, latest_busy_windows, past_outcomes, sources_in_windows
 from linkcast.models.contract import Task
 from linkcast.models.hybrid.folds import Folds
-from linkcast.models.hybrid.inputs import Inputs
+from linkcast.models.hybrid.inputs import Inputs, asks_for_sets
 from linkcast.models.hybrid.settings import HybridSettings
 from linkcast.models.ranking import for_moments
 from linkcast.models.states import Labelled
@@ -28,7 +28,7 @@ from linkcast.retrieval.evidence import LEVEL
 from linkcast.retrieval.plan import Wanted
 from linkcast.retrieval.vectors import Vectors
 
-_WINDOW_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
+_SET_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
 _MOST_WINDOWS = 2000  # That are read to find enough examples
 _EVENTS_FOR_EXAMPLE = 3
 _POOL = 4  # Next events are drawn from the latest so many times as many.
@@ -67,9 +67,13 @@ def lateness(times: Ints, power: float) -> Floats:
     return weights / float(weights.mean())
 
 
+def _slots(history: History, task: Task) -> int:
+    return _SET_SLOTS if asks_for_sets(history, task) else _EVENT_SLOTS
+
+
 def _most_examples(history: History, task: Task, settings: HybridSettings) -> int:
     pairs = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
-    return int(pairs / (_WINDOW_SLOTS if task.horizon else _EVENT_SLOTS))
+    return int(pairs / _slots(history, task))
 
 
 def _windows(history: History, task: Task, settings: HybridSettings) -> int:
@@ -87,7 +91,7 @@ def training_outcomes(history: History, task: Task, settings: HybridSettings, rn
 
 
 def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, settings: HybridSettings) -> Examples:
-    slots, width = _WINDOW_SLOTS if task.horizon else _EVENT_SLOTS, settings.candidates
+    slots, width = _slots(history, task), settings.candidates
     history, unseen = history.with_nodes(history.nodes.with_stranger()), len(history.nodes)
     searches = [(one, one.describer(one.link_plan), one.vectors(history)) for one in folds.inputs]
     links, allowed, fold_of = searches[0][1], Allowed.of(history), folds.numbers(outcomes.time)

@@ -37,12 +37,23 @@ if TYPE_CHECKING:  # Only a model that has an encoder loads torch to answer.
 _RANKINGS = {"goes_with": GOES_WITH, "follows": FOLLOWS, "goes_with_lately": GOES_WITH, "met_nearby": GOES_WITH}
 _OF_ENCODER = named("encoder", ("chance", "chance_against_best", "has_token"), SEQUENCE)
 _NEVER_NEXT = -1e4  # As a logit
+_BASKET_EVENTS, _BASKET_SIZE = 100_000, 3
 _EDGE_AXES = 8  # More edge features than this are reduced to their main axes, for links.
 _SOURCE_EVENTS, _DESTINATION_EVENTS = 8, 4
 
 
 def silence(history: History, lists: Lists) -> Floats:
     return (lists.time - history.last_active(lists.src, lists.time)).astype(float)
+
+
+def asks_for_sets(history: History, task: Task) -> bool:
+    """Whether a question has many answers: a window, or the next basket. Such questions are fewer, and search more."""
+
+    def has_baskets() -> bool:
+        latest = history.events()[-_BASKET_EVENTS:]
+        return bool(history.grouped(latest.src, latest.dst, latest.time).sizes.mean() > _BASKET_SIZE)
+
+    return bool(task.horizon) or history.cached("has_baskets", has_baskets)
 
 
 def learned_without(weights: Arrays, gone: Bools) -> Arrays:
@@ -78,7 +89,8 @@ class Inputs:
             events = history.events()[:: 1 + len(history) // 20_000]
             sample = edges.of_events(history, events.src, events.dst, events.time)
             axes = np.linalg.eigh(sample.T @ sample)[1][:, -_EDGE_AXES:]
-        plans = RetrievalPlan(SearchLimits.usual(task.horizon)), RetrievalPlan(SearchLimits.usual(None))
+        limits = SearchLimits.usual(1 if asks_for_sets(history, task) else None)._replace(horizon=task.horizon or 0)
+        plans = RetrievalPlan(limits), RetrievalPlan(SearchLimits.usual(None))
         inputs = cls(Embedder.fit(history), edges, axes, *plans, Timing(task.calendar, task.horizon), Tables.none())
         return inputs.searching_for(OPTIONAL)
 

@@ -20,7 +20,6 @@ from linkcast.progress import stage
 _PAIRS_IN_BATCH = 4096
 _EPOCHS = 5
 _FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 1.0, 0.3
-_ALPHA, _FLOOR = 1.0, 0.003
 _LEAST_STEPS = 100
 _SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand examples are too few steps.
 _JUDGED_PAIRS = 200_000
@@ -54,15 +53,16 @@ def fit_rankers(
     dtype = precision(device, pays_on_cpu=True)
 
     def losses(ranker: Ranker, rows: Tensor, shown: Tensor) -> Tensor:
-        """A partner against all negatives, and a first-time one against its like, set the order; pairs, the level."""
+        """Each pair on its own. A loss over whole lists orders them no better, and inflates the top chances."""
         own = pairs.index_select(0, rows).to(dtype).mul_(shown[:, None, of_pairs].to(dtype))
         logits = ranker(ranker.source(sources[rows] * shown[:, of_sources])[:, None], own)
         errors = functional.softplus(torch.stack([-logits, logits]))
         if ranker.training:  # Parts are judged without this, by which a timid network would seem to do better.
-            # Only the head of a list is read. The weight is the same whatever the outcome, so it biases nothing.
+            # Only the head of a list is read, or of its first-time pairs. The weight is the same whatever the outcome,
+            # so it biases nothing.
             firsts = logits.detach() + unless_first[rows]
-            of_best = (firsts - firsts.amax(1, keepdim=True).clamp(_NONE / 2)).mul_(_ALPHA).exp()
-            errors = errors * ((logits.detach().sigmoid() + _FLOOR).sqrt() + _FIRST_TIME_WEIGHT * of_best)
+            of_best = (firsts - firsts.amax(1, keepdim=True).clamp(_NONE / 2)).exp()
+            errors = errors * ((logits.detach().sigmoid() + 0.003).sqrt() + _FIRST_TIME_WEIGHT * of_best)
         if not task.horizon:
             balanced = logits + offsets[rows]
             errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])
