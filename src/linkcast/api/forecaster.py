@@ -67,7 +67,7 @@ class Forecaster:
 
         Returns:
             Rows of `src, [time], rank, dst, score, [probability], known`. There is a `time` if `nodes` has one, and a
-            `probability` if the model has a horizon.
+            `probability` from the default model, or with a horizon.
 
         Example:
             >>> model.predict(5, nodes=["C-1042"], new_only=True)

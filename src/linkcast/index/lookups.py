@@ -1,4 +1,4 @@
-"""The only code that reads the index. Every look-up takes a time and sees strictly earlier events, in all segments."""
+"""The only code that finds timelines. Every look-up takes a time and sees strictly earlier events, in all segments."""
 
 from typing import Any, NamedTuple
 

@@ -1,14 +1,15 @@
 """A small causal transformer over a source's latest partners, which gives the chance of each destination next."""
 
 import math
-from dataclasses import dataclass
+import threading
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from linkcast.arrays import Arrays, Floats, Ints, run_starts
+from linkcast.arrays import Arrays, Bools, Floats, Ints, run_starts
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.lookups import SENDING
@@ -46,6 +47,7 @@ class Network(nn.Module):
 class Encoder:
     nodes: Ints  # Of each token, or -1 for a forgotten one
     network: Network
+    _last: threading.local = field(default_factory=threading.local, init=False)
 
     def to_arrays(self) -> Arrays:
         return {
@@ -82,35 +84,34 @@ class Encoder:
         tokens[met.owners, met.sizes[met.owners] - 1 - met.places] = self._tokens(met.dst)
         return tokens, met.sizes
 
-    def _logits(self, tokens: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    def _encode(self, tokens: Tensor, sizes: Tensor) -> Tensor:
+        """For each row: its last state; the log of its total, and its best logit; and its best tokens."""
         states = self.network(tokens)[torch.arange(len(tokens)), (sizes - 1).clamp(0)]
-        return states, torch.addmm(self.network.biases.weight.T, states, self.network.tokens.weight.T)
+        logits = torch.addmm(self.network.biases.weight.T, states, self.network.tokens.weight.T)
+        best = logits.topk(min(_NOMINATED, logits.shape[1]))
+        return torch.column_stack([states, logits.logsumexp(1), best.values[:, 0], best.indices])
+
+    def _encoded(self, history: History, asked: Lists) -> tuple[Floats, Bools]:
+        """With whether each source has a sequence. A thread asks for nominees and then for their inputs."""
+        read, last = np.column_stack(self._read(history, asked)), vars(self._last)
+        if not np.array_equal(last.get("read", ()), read):
+            last.update(rows=in_blocks(self._encode, _LISTS_AT_ONCE, read[:, :-1], read[:, -1]), read=read)
+        return last["rows"], read[:, -1] > 0
 
     def nominees(self, history: History, asked: Lists) -> Ints:
         """For each source, the likeliest destinations, best first. Any may be -1."""
-
-        def best(tokens: Tensor, sizes: Tensor) -> Tensor:
-            return self._logits(tokens, sizes)[1].topk(min(_NOMINATED, len(self.nodes))).indices
-
-        tokens, sizes = self._read(history, asked)
-        return np.where(
-            sizes[:, None] > 0, np.append(self.nodes, -1)[in_blocks(best, _LISTS_AT_ONCE, tokens, sizes)], -1
-        )
+        rows, has_sequence = self._encoded(history, asked)
+        return np.where(has_sequence[:, None], np.append(self.nodes, -1)[rows[:, WIDTH + 2 :].astype(int)], -1)
 
     def inputs(self, history: History, lists: Lists) -> Floats:
         """For each destination: its chance, against an even one and against the best; and whether it has a token."""
-
-        def summary(tokens: Tensor, sizes: Tensor) -> Tensor:
-            states, logits = self._logits(tokens, sizes)
-            return torch.column_stack([states, logits.logsumexp(1), logits.amax(1)])
-
-        read, sizes = self._read(history, lists)
-        rows, tokens = in_blocks(summary, _LISTS_AT_ONCE, read, sizes)[lists.owners], self._tokens(lists.dst)
+        encoded, has_sequence = self._encoded(history, lists)
+        rows, tokens = encoded[lists.owners, : WIDTH + 2], self._tokens(lists.dst)
         vectors, biases = (
             table.weight.detach().numpy()[tokens] for table in (self.network.tokens, self.network.biases)
         )
         logits = np.einsum("rw,rw->r", rows[:, :WIDTH], vectors) + biases[:, 0]
         lift, below_best = logits - rows[:, WIDTH] + math.log(len(self.nodes) + 1), logits - rows[:, WIDTH + 1]
         columns = np.logaddexp(lift + 4, 0), np.logaddexp(below_best + 4, 0), np.ones(len(logits))
-        inputs: Floats = np.column_stack(columns) * ((tokens < len(self.nodes)) & (sizes[lists.owners] > 0))[:, None]
+        inputs: Floats = np.column_stack(columns) * ((tokens < len(self.nodes)) & has_sequence[lists.owners])[:, None]
         return inputs

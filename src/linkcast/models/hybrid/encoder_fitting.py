@@ -19,7 +19,7 @@ _MOST_TOKENS = 32_768
 _LONGEST = 48
 _NEGATIVES = 512
 _TOKENS_IN_BATCH, _PARTS = 4096, 2
-_MOST_PASSES, _MOST_READ = 24, 7_000_000  # Places of rows, in all steps
+_MOST_PASSES, _MOST_READ = 24, 9_000_000  # Places of rows, in all steps
 _REFRESH_SHARE = 0.25  # Of the steps, for learning the events that were held out
 _LEARNING_RATE, _WEIGHT_DECAY = 0.006, 0.1
 
@@ -85,4 +85,6 @@ def fit_encoder(sequences: Sequences, until: int, task: Task, effort: float, ear
     )
     with stage("Learning the latest sequences" if earlier else "Learning sequences", steps) as advance:
         train(network, data, Schedule(steps, _LEARNING_RATE / (2 if earlier else 1), _WEIGHT_DECAY), advance)
-    return Encoder(np.where(counts[:count] > 0, sequences.nodes[:count], -1), network)
+    # Tokens went to the busiest of all time, so one that is still rarer than the rest would tell of its future.
+    least = 0 if earlier else int((sequences.tokens == count).sum())
+    return Encoder(np.where(counts[:count] > least, sequences.nodes[:count], -1), network)

@@ -72,8 +72,8 @@ def _slots(history: History, task: Task) -> int:
 
 
 def _most_examples(history: History, task: Task, settings: HybridSettings) -> int:
-    pairs = settings.training_pairs * np.clip(len(history) / 500_000, 1, 2)
-    return int(pairs / _slots(history, task))
+    growth = np.clip(len(history) / 500_000, 1, 2) if asks_for_sets(history, task) else 1
+    return int(settings.training_pairs * growth / _slots(history, task))
 
 
 def _windows(history: History, task: Task, settings: HybridSettings) -> int:

@@ -40,7 +40,8 @@ class Hybrid(Shortlisting):
 
     With a horizon, the score is the log-odds that the pair meets: that the source is active, and then meets this
     destination. Without one, it is the log of how much likelier the pair is to come next than a negative, which is
-    mostly the same source with a random destination and now and then any pair that has met.
+    mostly the same source with a random destination and now and then any pair that has met. The probability is
+    then that of the destination, given that the source acts.
     """
 
     name = "hybrid"

@@ -10,7 +10,7 @@ from linkcast.retrieval import evidence
 class HybridSettings(Settings):
     candidates: int = setting(384, 8, 10_000)  # Retrieved for each source
     windows: int = setting(24, 1, 1000)  # The latest windows that training uses, or more if they are small
-    training_pairs: int = setting(1_600_000, 1000, 100_000_000)  # Doubles as a log grows to a million events
+    training_pairs: int = setting(1_600_000, 1000, 100_000_000)  # For sets, up to twice that on a large log
     effort: float = setting(1.0, 0.001, 100.0)  # Multiplies the number of training steps
     members: int = setting(2, 1, 32)  # Networks that are trained side by side and averaged
     hidden: int = setting(96, 4, 1024)  # Width of the network's first layer
