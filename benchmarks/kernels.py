@@ -52,12 +52,12 @@ def against_limits(folder: Path) -> None:
     fitted = linkcast.load(folder, verify=True)._fitted
     model, history, now = one_sided(fitted.trained.model), fitted.history, fitted.until
     vectors, allowed, links = model._vectors(history), Allowed.of(history), model._links
-    wanted = Wanted(
-        links.plan.shared_rankings(history, allowed, now, model.task.popular_period(history)), allowed, WIDTH
-    )
+    shared = links.plan.shared_rankings(history, allowed, now, model.task.popular_period(history))
 
     def survey(sources):
-        return links.describe(history, vectors, Lists.empty(sources, np.full(len(sources), now)), wanted)
+        asked = Lists.empty(sources, np.full(len(sources), now))
+        nominees = model._inputs.nominees(history, asked, model._parts)
+        return links.describe(history, vectors, asked, Wanted(shared, allowed, WIDTH, nominees))
 
     sources = np.random.default_rng(0).choice(np.flatnonzero(history.first_sent < now), SOURCES)
     lists, source_rows, pairs = survey(sources[:64])

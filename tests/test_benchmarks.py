@@ -14,6 +14,7 @@ import linkcast
 ROOT = Path(__file__).parents[1]
 SCRIPTS = sorted(".".join(path.relative_to(ROOT).with_suffix("").parts) for path in ROOT.glob("benchmarks/**/*.py"))
 PEERS = ("implicit", "implicit.als", "implicit.nearest_neighbours", "matplotlib", "matplotlib.figure")
+PEERS += ("pytorch_lightning", "pytorch_lightning.callbacks", "rectools", "rectools.dataset", "rectools.models")
 RECENCY = partial(linkcast.fit, model="recency")
 
 
@@ -25,6 +26,11 @@ def importable(monkeypatch):
 @pytest.fixture
 def protocols():
     return importlib.import_module("benchmarks.accuracy.protocols")
+
+
+@pytest.fixture
+def top_tens():
+    return importlib.import_module("benchmarks.accuracy.top_tens")
 
 
 def log_of(rows):
@@ -125,3 +131,63 @@ def test_states_are_measured_on_the_last_events_and_their_labels_are_withheld(pr
     assert figures == pytest.approx({"auc": roc_auc_score(test.label, -(test.time % 14)), "positives": 43})
     assert len(spy.training) == 1400
     assert "label" not in spy.added
+
+
+def random_log():
+    """30 sources over 12 steps. Later steps bring new sources."""
+    rng = np.random.default_rng(0)
+    times = np.sort(rng.integers(12, size=2400))
+    return log_of([(f"s{rng.integers(19 + time)}", f"d{int(150 * rng.random() ** 2)}", time) for time in times])
+
+
+def drawn(sources, most):
+    return np.random.default_rng(0).permutation(sorted(set(sources)))[:most].tolist()
+
+
+def partners(events, source):
+    return set(events.dst[events.src == source])
+
+
+def slow_ndcg(top, source, met):
+    gained = sum(1 / np.log2(place + 2) for place, dst in enumerate(top.dst[top.src == source]) if dst in met)
+    return gained / sum(1 / np.log2(place + 2) for place in range(min(len(met), 10)))
+
+
+@pytest.mark.parametrize(("validation", "starts"), [(False, (8, 10)), (True, (4, 6))])
+def test_lists_over_windows_agree_with_a_count_source_by_source(top_tens, validation, starts):
+    log, gains, firsts, expected, real = random_log(), [], [], [], []
+    model = RECENCY(log[log.time < starts[0]], horizon=1, until=starts[0], bipartite=False)
+    model.update(log[log.time >= starts[0]])
+    for start in starts:
+        past, now = log[log.time < start], log[log.time == start]
+        top, new = (model.predict(nodes=sorted(set(past.src)), at=start, new_only=only) for only in (False, True))
+        for source in drawn(set(now.src) & set(past.src), 18):
+            gains.append(slow_ndcg(top, source, partners(now, source)))
+            if unmet := partners(now, source) - partners(past, source):
+                firsts.append(slow_ndcg(new, source, unmet))
+        expected.append(top.probability[top.src.isin(drawn(past.src, 18))].sum())
+        real.append(sum(len(partners(top, source) & partners(now, source)) for source in drawn(past.src, 18)))
+    assert top_tens.over_windows(log, RECENCY, top_tens.Windows(1, 2, 2), validation, 18) == pytest.approx(
+        {
+            "cases": 36,
+            "ndcg": np.mean(gains),
+            "first_time_ndcg": np.mean(firsts),
+            "expected_over_real": sum(expected) / sum(real),
+            "level_error": np.abs(np.subtract(expected, real)).sum() / sum(real),
+        }
+    )
+
+
+@pytest.mark.parametrize(("horizon", "step", "repeats"), [(1, 11, True), (None, 10, False)])
+def test_the_last_step_agrees_with_a_count_source_by_source(top_tens, horizon, step, repeats):
+    log = random_log() if repeats else random_log().drop_duplicates(["src", "dst"])
+    now = log[log.time == step]
+    met = {source: partners(now, source) for source in drawn(log.src, 18) if partners(now, source)}
+    top = RECENCY(log[log.time < step], horizon=horizon, until=step).predict(nodes=list(met), new_only=not repeats)
+    assert top_tens.last_step(top_tens.LeftOut.of(log, step == 10, 18), RECENCY, horizon) == pytest.approx(
+        {
+            "cases": len(met),
+            "ndcg": np.mean([slow_ndcg(top, source, own) for source, own in met.items()]),
+            "recall": np.mean([len(partners(top, source) & own) / len(own) for source, own in met.items()]),
+        }
+    )
