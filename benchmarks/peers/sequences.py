@@ -46,7 +46,7 @@ def peer_points(python: str, left_out: LeftOut, job: dict) -> Iterator[dict]:
         left_out.past.to_csv(events, index=False)
         question = {"events": str(events), "sources": left_out.sources, "new_only": left_out.new_only, "k": K}
         job_file.write_text(json.dumps(job | question))
-        command = [python, "-I", Path(__file__).with_name("rectools_lists.py"), job_file]
+        command = [python, "-I", "-Wignore", Path(__file__).with_name("rectools_lists.py"), job_file]
         environment = os.environ | dict.fromkeys(_THREAD_LIMITS, str(cores()))
         with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as peer:
             for point in (json.loads(line) for line in peer.stdout if line.startswith("{")):
