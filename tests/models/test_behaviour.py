@@ -53,14 +53,15 @@ def assert_same_answers(one, other):
 
 def test_lists_are_ranked_distinct_and_full(case):
     result = fitted(case).predict(k=7)
-    assert list(result) == ["src", "rank", "dst", "score", *(["probability"] if case[1] else []), "known"]
+    has_chances = bool(case[1]) or case[0] == "hybrid"
+    assert list(result) == ["src", "rank", "dst", "score", *["probability"] * has_chances, "known"]
     assert set(result.src) == set(NAMES)
     assert (result.src != result.dst).all()
     for _, top in result.groupby("src"):
         assert top["rank"].tolist() == list(range(1, 8))
         assert top.dst.is_unique
         assert top.score.is_monotonic_decreasing
-    if case[1]:
+    if has_chances:
         assert result.probability.between(0, 1, inclusive="neither").all()
 
 

@@ -8,6 +8,7 @@ from linkcast.data.lengths import Length
 from linkcast.index.lists import Lists
 from linkcast.index.splits import sources_in_windows
 from linkcast.models.calibration import Calibration
+from linkcast.models.contract import Task
 from linkcast.storage.migrations import weights_from_version_1
 
 QUICK = {
@@ -69,6 +70,6 @@ def test_a_rules_curves_of_version_1_keep_their_chances():
     curves = {"all": np.array([[0, 2, 90, 95], [1e-5, 0.01, 0.01, 0.7]]), "active": np.array([[1, 93], [0.002, 0.99]])}
     weights, score = weights_from_version_1("recency", 3, curves), np.linspace(-5, 100, 1000)
     known_and_unseen = Lists.from_matrix(np.array([0, 4]), np.array([9, 9]), np.ones((2, 500), int))
-    found = Calibration.from_arrays(weights).apply(history_of([[(0, 1, 2)]]), known_and_unseen, 3, score)
+    found = Calibration.from_arrays(weights).apply(history_of([[(0, 1, 2)]]), known_and_unseen, Task(9, 3), score)
     np.testing.assert_allclose(found.probability, np.interp(score, *curves["all"]), rtol=1e-4)
     np.testing.assert_allclose(found.if_active, np.interp(score, *curves["active"]), rtol=1e-4)
