@@ -10,6 +10,7 @@ from logs import frame, friends
 
 import linkcast
 from linkcast.api.live import LiveModel
+from linkcast.models.hybrid.choosing import Choosing
 from linkcast.models.rag4dyg.sequences import SPECIALS
 from linkcast.models.registry import MODELS
 
@@ -35,6 +36,9 @@ def rows_of(arrays, node):
     """The names of the arrays that hold anything for a node."""
     found = set()
     for name, values in arrays.items():
+        if name.startswith("tables."):  # Their rows are in an order of their own.
+            found |= {name} if node in arrays["tables.nodes"] else set()
+            continue
         for axis, length in enumerate(values.shape):
             if length == SPECIALS + NODES or (length in (NODES, NODES + 1) and values.take(node, axis).any()):
                 found.add(name)
@@ -42,11 +46,12 @@ def rows_of(arrays, node):
 
 
 @pytest.mark.parametrize("name", MODELS)
-def test_no_array_keeps_a_row_for_a_forgotten_node(name, tmp_path):
+def test_no_array_keeps_a_row_for_a_forgotten_node(name, tmp_path, monkeypatch):
+    monkeypatch.setattr(Choosing, "_gains", lambda self, parts, rows: dict.fromkeys(parts, 1.0))
     linkcast.fit(LOG, model=name, horizon=25, settings=QUICK.get(name)).save(tmp_path)
     served = LiveModel(tmp_path)
     before, sam, kim = weights(served.current()), *(number_of(served.current(), node) for node in ("n3", "n4"))
-    assert rows_of(before, sam) or name not in ("asdgt", "simpledyg", "rag4dyg")
+    assert rows_of(before, sam) or name not in ("hybrid", "asdgt", "simpledyg", "rag4dyg")
     old_part = tmp_path / "parts" / served.current()._fitted.trained.weights.name
 
     linkcast.forget(tmp_path, ["n3"])

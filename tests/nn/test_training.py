@@ -8,12 +8,12 @@ from workers import accuracy, fitted
 
 import linkcast
 from linkcast.models.asdgt import fitting as asdgt
-from linkcast.models.hybrid import fitting as hybrid
+from linkcast.models.hybrid import choosing, encoder_fitting, ranker_fitting
 from linkcast.models.rag4dyg import backbone, stages
 from linkcast.nn import training
 from linkcast.parallel import ahead
 
-TRAINERS = {"hybrid": hybrid, "asdgt": asdgt, "rag4dyg": stages}
+TRAINERS = {"hybrid": ranker_fitting, "asdgt": asdgt, "rag4dyg": stages}
 
 
 @pytest.mark.parametrize("name", TRAINERS)
@@ -40,18 +40,17 @@ def test_losses_run_on_another_device_without_waiting_for_it(name, monkeypatch):
             network.load_state_dict(weights, assign=True)
             network.eval()
 
-    owner = backbone if name == "rag4dyg" else TRAINERS[name]
-    monkeypatch.setattr(owner, "choose_device", lambda _: meta)
-    monkeypatch.setattr(TRAINERS[name], "train", one_step)
-    events = friends().assign(state=lambda log: log.time % 2)
+    choosers = {"hybrid": [ranker_fitting, encoder_fitting], "asdgt": [asdgt], "rag4dyg": [backbone]}
+    for module in choosers[name]:
+        monkeypatch.setattr(module, "choose_device", lambda _: meta)
+    for module in [choosing, encoder_fitting] if name == "hybrid" else [TRAINERS[name]]:
+        monkeypatch.setattr(module, "train", one_step)
+    monkeypatch.setattr(choosing.Choosing, "_gains", lambda *_: {})  # It must read values, once.
+    settings = {"hybrid": {"encoder": "always"}, "asdgt": {}, "rag4dyg": {"exact_softmax": 0}}[name]
     linkcast.fit(
-        events,
-        model=name,
-        horizon=10,
-        label="state",
-        settings={"exact_softmax": 0} if owner is not TRAINERS[name] else {},
+        friends().assign(state=lambda log: log.time % 2), model=name, horizon=10, label="state", settings=settings
     )
-    assert checked == [meta] * {"hybrid": 2, "asdgt": 2, "rag4dyg": 3}[name]
+    assert checked == [meta] * {"hybrid": 5, "asdgt": 2, "rag4dyg": 3}[name]
 
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")

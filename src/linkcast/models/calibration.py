@@ -86,6 +86,7 @@ class Calibration:
             "heights": np.tile(np.append(0, np.cumsum(weights[first_ramp:])), (3, 1)),
             "weights": np.tile(weights[:4], (3, 1)),
             "level": weights[4:first_ramp],
+            "level_range": np.quantile(levels if len(levels) else np.zeros((1, levels.shape[1])), [0.05, 0.95], axis=0),
         }
         return cls(arrays | history.cached("activity", lambda: _fit_activity(history, model.task), model.task))
 
@@ -108,9 +109,9 @@ class Calibration:
         acts = (_activity_traits(history, lists, horizon) * self.arrays["activity"]).sum(axis=1)[owners]
         if "level" in self.arrays and len(lists):
             levels = Timing(task.calendar, horizon).level(history, lists.time)
-            busier, more_active = (
-                (levels * self.arrays[name]).sum(axis=1)[owners] for name in ("level", "activity_level")
-            )
+            # Lists were learnt from a few busy windows, which say nothing of levels unlike their own.
+            busier = (levels.clip(*self.arrays["level_range"]) * self.arrays["level"]).sum(axis=1)[owners]
+            more_active = (levels * self.arrays["activity_level"]).sum(axis=1)[owners]
             known, unseen, if_active, acts = known + busier, unseen + busier, if_active + busier, acts + more_active
         both = -np.logaddexp(np.logaddexp(-known, -acts), -known - acts)
         # Nothing says how many unseen sources stay away, so a new one is forecast on the assumption that it comes.

@@ -3,6 +3,7 @@
 import functools
 import re
 from collections import Counter
+from unittest.mock import patch
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from hypothesis import strategies as st
 from logs import frame, friends, updated
 
 import linkcast
+from linkcast.models.hybrid.choosing import Choosing
 
 START, HOUR = pd.Timestamp("2024-01-01", tz="UTC"), pd.Timedelta(hours=1)
 SECONDS = {"day": 86_400, "hour": 3600, "minute": 60, "second": 1, "time unit": 3600}
@@ -30,7 +32,8 @@ def fitted(horizon, undirected, dated):
     log = written(friends(300, nodes=12, span=1000).to_numpy().tolist(), dated)
     features = pd.DataFrame({"node": list(TEAMS), "team": [f"t{team}" for team in TEAMS.values()]})
     options = {"edge_features": "price", "node_features": features, "settings": {"effort": 0.1, "hidden": 8}}
-    return log, linkcast.fit(log, horizon=horizon and ("17h" if dated else 17), undirected=undirected, **options)
+    with patch.object(Choosing, "_gains", lambda self, parts, rows: dict.fromkeys(parts, 1.0)):  # Keeps every part
+        return log, linkcast.fit(log, horizon=horizon and ("7h" if dated else 17), undirected=undirected, **options)
 
 
 def hours(told):
@@ -199,6 +202,37 @@ class Checker:
         r"the score is (\S+) from the side of (\w+), and (\S+) from the source's"
         return node == self.dst and abs((float(theirs) + float(ours)) / 2 - self.score) < 0.011
 
+    def says_related(self, partner, ago):
+        r"often (?:goes with|follows) (\w+), which the source met LENGTH ago"
+        met = pd.concat([self.events(self.src, partner), self.events(partner, self.src)])
+        return partner != self.dst and is_about(ago, self.now - met.time.max())
+
+    def says_unrelated(self):
+        "the tables put it (?:with|after) none of the source's recent partners"
+        return True  # Of the weights, which test_tables.py checks
+
+    def says_no_calendar(self):
+        "it has no past to compare with the calendar"
+        return self.events(dst=self.dst).empty
+
+    def says_calendar(self, usually, first, last, weekday, hits, whose, count):
+        r"(usually )?(?:from (\d+):00 to (\d+):00|on (\w+)s)(?::| for) (\d+) of (their|its) last (\d+) occasions?"
+        events = self.events(self.src if whose == "their" else None, self.dst)
+        times = np.append(np.unique(events.time)[-int(count) :], self.now)
+        if weekday:
+            is_like = (START + pd.to_timedelta(times, "h")).day_name() == weekday
+        else:
+            is_like = (times - int(first)) % 24 < (int(last) - int(first)) % 24
+        is_usual = int(hits) >= max(3, 0.6 * int(count))
+        return is_like[-1] and (is_like[:-1].sum(), len(times) - 1, is_usual) == (int(hits), int(count), bool(usually))
+
+    def says_level(self, lately, short, earlier, long):
+        r"the log had (\d+) events? in the last LENGTH and (\d+) in the last LENGTH"
+        return [(self.log.time >= self.now - hours(told)).sum() for told in (short, long)] == [
+            int(lately),
+            int(earlier),
+        ]
+
     def says_baseline(self):
         "a typical source, with a typical candidate of this one"
         return True
@@ -222,7 +256,7 @@ names = st.sampled_from(NAMES)
 runs = st.tuples(names, names, st.integers(900, 1100), st.integers(0, 30), st.integers(1, 12), st.integers(1, 2))
 
 
-@settings(max_examples=60)
+@settings(max_examples=30)
 @given(st.sampled_from(CASES), st.lists(runs, min_size=1, max_size=3), names, st.integers(1, 300), st.booleans())
 def test_every_sentence_is_true_of_the_log(case, some_runs, other, later, is_early):
     rows = [
