@@ -41,7 +41,7 @@ def fit_attendance(
         logits = network(sources[rows] * shown[:, parts])[:, 0]
         return functional.binary_cross_entropy_with_logits(logits, target[rows], weights[rows], reduction="none")
 
-    return _fit(activity, layout, losses, len(acted), task, settings)
+    return _fit(activity, layout, losses, times, task, settings)
 
 
 def fit_discount(
@@ -90,14 +90,14 @@ def fit_discount(
         errors = functional.softplus(-scores) * for_[batch] + functional.softplus(scores) * against[batch]
         return errors.sum(1) + functional.softplus(idle_scores) * against_idle[batch]
 
-    return _fit(activity, layout, losses, len(rows), task, settings)
+    return _fit(activity, layout, losses, examples.time[rows], task, settings)
 
 
 def _fit(
-    activity: Activity, layout: Layout, losses: Losses, examples: int, task: Task, settings: HybridSettings
+    activity: Activity, layout: Layout, losses: Losses, times: Ints, task: Task, settings: HybridSettings
 ) -> dict[str, float]:
-    steps = math.ceil(settings.effort * np.clip(examples / 25, 40, 800))
+    steps = math.ceil(settings.effort * np.clip(len(times) / 25, 40, 800))
     with stage("Learning who is active", steps) as advance:
         schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
-        choosing = Choosing([activity], {"source": layout}, losses, examples, 512, task.seed)
+        choosing = Choosing([activity], {"source": layout}, losses, times, 512, task.seed)
         return choosing.fit(schedule, settings.allowed_parts, advance)

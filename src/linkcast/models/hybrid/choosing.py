@@ -10,19 +10,21 @@ import torch
 from torch import Tensor, nn
 
 from linkcast import cluster
-from linkcast.arrays import Floats, Ints, in_pieces, sample_in_order
+from linkcast.arrays import Floats, Ints, in_pieces, runs_of, sample_in_order
 from linkcast.features.blocks import Layout
 from linkcast.nn.devices import CPU, single_threaded
 from linkcast.nn.training import BatchPart, Schedule, TrainingData, shuffled_batches, train
 from linkcast.parallel import in_parallel
 from linkcast.progress import Advance
-from linkcast.retrieval.evidence import OPTIONAL
+from linkcast.retrieval.evidence import LEVEL, OPTIONAL
 
 Network = TypeVar("Network", bound=nn.Module)
 
 _HELD_OUT = 0.2
 _TRIAL_STEPS = 0.6
 _HIDDEN = 0.15  # Of the examples lack each part in the trial, so that the networks know how to do without it.
+_STILL_HIDDEN = 0.04  # And afterwards, since tables fade
+_LEVEL_WINDOWS = 8
 _LEAST_GAIN = 0.001  # As a share of the loss
 
 
@@ -42,13 +44,17 @@ class Choosing(Generic[Network]):
     networks: Sequence[Network]
     layouts: Mapping[str, Layout]  # Of each `Standardised` layer, by its name
     losses: Callable[[Network, Tensor, Tensor], Tensor]
-    examples: int
+    times: Ints
     batch: int
     seed: int
     device: torch.device = CPU
     precision: torch.dtype = torch.float32
     is_shared: bool = False
     most_judged: int = 20_000
+
+    @property
+    def examples(self) -> int:
+        return len(self.times)
 
     def fit(self, schedule: Schedule, allowed: Sequence[str], advance: Advance) -> dict[str, float]:
         """Returns the parts that it kept, each with the share by which the held-out loss rose without it."""
@@ -69,7 +75,7 @@ class Choosing(Generic[Network]):
         for name, layout in self.layouts.items():
             for network in self.networks:
                 getattr(network, name).ignore(torch.from_numpy(_shown(list(gains)))[part_numbers(layout)] == 0)
-        self._train(self.examples, _shown(OPTIONAL), 0, schedule, advance)
+        self._train(self.examples, _shown(OPTIONAL), _STILL_HIDDEN, schedule, advance)
         return gains
 
     def _train(self, examples: int, shown: Floats, hidden: float, schedule: Schedule, advance: Advance) -> None:
@@ -79,7 +85,7 @@ class Choosing(Generic[Network]):
             return part.rows, shown * (part.rng.random((len(part.rows), len(shown))) >= chances)
 
         def fit(member: int) -> None:
-            network, seed = self.networks[member], 2 * (self.seed * len(self.networks) + member) + (hidden > 0)
+            network, seed = self.networks[member], 2 * (self.seed * len(self.networks) + member) + (hidden == _HIDDEN)
             data = TrainingData(
                 shuffled_batches(examples, self.batch, seed),
                 lambda given: self.losses(network, *given).mean(),
@@ -114,7 +120,7 @@ class Choosing(Generic[Network]):
         for part in parts:
             without = losses([other for other in kept if other != part])
             gain = (without - with_all) / max(with_all.mean(), 1e-9)
-            if cluster.agreed(bool(gain.mean() > max(_LEAST_GAIN, gain.std() / math.sqrt(len(gain))))):
+            if cluster.agreed(_is_clear(gain) and (part != LEVEL or _is_clear_by_window(gain, self.times[rows]))):
                 gains[part] = float(gain.mean())
             else:
                 kept.remove(part)
@@ -122,6 +128,16 @@ class Choosing(Generic[Network]):
         for network in self.networks:
             network.cpu()
         return gains
+
+
+def _is_clear(gains: Floats) -> bool:
+    return bool(gains.mean() > max(_LEAST_GAIN, gains.std() / math.sqrt(len(gains))))
+
+
+def _is_clear_by_window(gains: Floats, times: Ints) -> bool:
+    """A window's examples all share its level, so they are one piece of evidence."""
+    by_window = np.array([gains[rows].sum() for rows in runs_of(times)])
+    return len(by_window) >= _LEVEL_WINDOWS and bool(by_window.mean() > 2 * by_window.std() / math.sqrt(len(by_window)))
 
 
 def _shown(parts: Sequence[str]) -> Floats:

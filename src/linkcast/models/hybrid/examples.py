@@ -32,6 +32,7 @@ _SET_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
 _MOST_WINDOWS = 2000  # That are read to find enough examples
 _EVENTS_FOR_EXAMPLE = 3
 _POOL = 4  # Next events are drawn from the latest so many times as many.
+_STALE_EVERY = 7  # Batches
 _CHECKPOINTS = 32
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
@@ -93,8 +94,9 @@ def training_outcomes(history: History, task: Task, settings: HybridSettings, rn
 def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, settings: HybridSettings) -> Examples:
     slots, width = _slots(history, task), settings.candidates
     history, unseen = history.with_nodes(history.nodes.with_stranger()), len(history.nodes)
-    searches = [(one, one.describer(one.link_plan), one.vectors(history)) for one in folds.inputs]
-    links, allowed, fold_of = searches[0][1], Allowed.of(history), folds.numbers(outcomes.time)
+    first = folds.inputs[0]
+    first.vectors(history)  # Once, before the threads
+    links, allowed, fold_of = first.describer(first.link_plan), Allowed.of(history), folds.numbers(outcomes.time)
     pool, pool_since = history.in_order_of(history.suggestible_since)
 
     count = len(outcomes)
@@ -108,7 +110,8 @@ def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, s
 
     def fill(rows: Ints) -> int:
         positives, own_rng = outcomes.take(rows), np.random.default_rng([task.seed, rows[0]])
-        inputs, links, vectors = searches[fold_of[rows[0]]]
+        inputs = folds.serving(int(fold_of[rows[0]]), rows[0] in stale_starts)
+        links, vectors = inputs.describer(inputs.link_plan), inputs.vectors(history)
         nominees = inputs.nominees(history, positives, settings.allowed_parts)
         wanted = Wanted(shared[checkpoints[rows[0]]], allowed, width, nominees)
         candidates = links.plan.retrieve(history, vectors, positives, wanted)
@@ -128,6 +131,7 @@ def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, s
     checkpoints = outcomes.time if has_few_times else np.maximum(steps, folds.cuts[fold_of])
     runs = runs_of(checkpoints)
     batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
+    stale_starts = {rows[0] for rows in batches[_STALE_EVERY // 2 :: _STALE_EVERY]}
     own, period = batches[cluster.rank() :: cluster.size()], task.popular_period(history)
     with stage("Gathering examples", sum(map(len, own))) as advance:
         shared = {

@@ -19,9 +19,9 @@ from linkcast.progress import stage
 
 _PAIRS_IN_BATCH = 4096
 _EPOCHS = 5
-_FIRST_TIME_WEIGHT, _BALANCED_WEIGHT = 1.0, 0.3
-_LEAST_STEPS = 100
-_SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Six passes over a few thousand examples are too few steps.
+_FIRST_TIME_WEIGHT, _BALANCED_WEIGHT, _LISTWISE_WEIGHT = 1.0, 1.0, 0.08
+_LEAST_STEPS, _MIDDLING_STEPS = 100, 1500
+_SMALL_LOG_STEPS, _SMALL_LOG_EPOCHS = 500, 24  # Five passes over a few thousand examples are too few steps.
 _JUDGED_PAIRS = 200_000
 _NONE = -1e4  # As a logit
 
@@ -39,21 +39,24 @@ def fit_rankers(
             _BALANCED_WEIGHT * positives,
             _BALANCED_WEIGHT * negatives / negatives.sum(1, keepdims=True) * partners,
         ]
-    sources, pairs, unless_first, slot_weights, offsets = (
+    weights.append(_LISTWISE_WEIGHT * positives / partners * partners.mean())
+    sources, pairs, sizes, log_negatives, unless_first, slot_weights, offsets = (
         torch.from_numpy(values).to(device)
         for values in (
             examples.sources,
             examples.pairs,
+            positives + negatives,
+            np.log(np.maximum(negatives, 1e-20)),
             np.where(is_first & (positives + negatives > 0), 0, _NONE).astype(np.float32),
             lateness(examples.time, 0.5)[:, None] * np.stack(weights) / partners.mean(),
             np.log(negatives.sum(1, keepdims=True) / partners),
         )
     )
     of_sources, of_pairs = (part_numbers(layout).to(device) for layout in (links.source, links.pair))
-    dtype = precision(device, pays_on_cpu=True)
+    dtype, usual_size = precision(device, pays_on_cpu=True), float(partners.mean())
 
     def losses(ranker: Ranker, rows: Tensor, shown: Tensor) -> Tensor:
-        """Each pair on its own. A loss over whole lists orders them no better, and inflates the top chances."""
+        """Each pair on its own; and each partner against all negatives, lightly, as that inflates the top chances."""
         own = pairs.index_select(0, rows).to(dtype).mul_(shown[:, None, of_pairs].to(dtype))
         logits = ranker(ranker.source(sources[rows] * shown[:, of_sources])[:, None], own)
         errors = functional.softplus(torch.stack([-logits, logits]))
@@ -62,15 +65,19 @@ def fit_rankers(
             # so it biases nothing.
             firsts = logits.detach() + unless_first[rows]
             of_best = (firsts - firsts.amax(1, keepdim=True).clamp(_NONE / 2)).exp()
-            errors = errors * ((logits.detach().sigmoid() + 0.003).sqrt() + _FIRST_TIME_WEIGHT * of_best)
+            chances = logits.detach().sigmoid()
+            expected = (chances * sizes[rows]).sum(1, keepdim=True).clamp(1)  # A wholesaler's list is one list too.
+            errors = errors * (((chances + 0.003).sqrt() + _FIRST_TIME_WEIGHT * of_best) * (usual_size / expected))
         if not task.horizon:
             balanced = logits + offsets[rows]
             errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])
-        return (errors * slot_weights[:, rows]).sum((0, 2))
+        behind = functional.softplus(torch.logsumexp(logits + log_negatives[rows], 1, keepdim=True) - logits)
+        return (torch.cat([errors, behind[None]]) * slot_weights[:, rows]).sum((0, 2))
 
     batch = min(_PAIRS_IN_BATCH // slots, max(count // 8, 8))
     least = np.clip(_SMALL_LOG_EPOCHS * count * slots / _PAIRS_IN_BATCH, _LEAST_STEPS, _SMALL_LOG_STEPS)
-    steps = math.ceil(settings.effort * max(_EPOCHS * count / batch, least))
+    steps = _EPOCHS * count / batch
+    steps = math.ceil(settings.effort * max(steps, min(2 * steps, _MIDDLING_STEPS if task.horizon else 0), least))
     sample = slice(None, None, math.ceil(count / 2048))
     for ranker in rankers:
         ranker.source.adapt(examples.sources)
@@ -78,7 +85,8 @@ def fit_rankers(
         ranker.head.start_at(positives.sum() / negatives.sum())
 
     layouts = {"source": links.source, "pair": links.pair}
-    choosing = Choosing(rankers, layouts, losses, count, batch, task.seed, device, dtype, True, _JUDGED_PAIRS // slots)
+    judged = _JUDGED_PAIRS // slots
+    choosing = Choosing(rankers, layouts, losses, examples.time, batch, task.seed, device, dtype, True, judged)
     with stage("Training", steps * len(rankers)) as advance:
         schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
         return choosing.fit(schedule, settings.allowed_parts, advance)
