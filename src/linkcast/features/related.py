@@ -13,16 +13,15 @@ _COUNT = len(READINGS)
 @helper
 def _write(search: Search, src: int, time: int, destinations: Ints, out: Floats) -> None:
     tables, scores, best = search.vectors.tables, search.memory.related.scores, search.memory.related.best
-    trust = min((tables.fading[1] - time) / (tables.fading[1] - tables.fading[0]), 1.0)
-    for place in range(len(destinations) if trust > 0 else 0):
+    for place in range(len(destinations)):
         row = row_of(tables, destinations[place])
         if row >= 0:
             for reading in range(_COUNT):
-                score = max(scores[row, reading], 0) * trust
+                score = max(scores[row, reading], 0)
                 out[place, reading] = 8 * RESOLUTION * score
                 out[place, _COUNT + reading] = min(16 * score / best[reading], 256)
-            out[place, 2 * _COUNT] = 16 * tables.returning[row] * trust
-        out[place, 2 * _COUNT + 1] = best[_COUNT] * trust
+            out[place, 2 * _COUNT], out[place, 2 * _COUNT + 1] = tables.audiences[row, 0], 16 * tables.audiences[row, 1]
+        out[place, 2 * _COUNT + 2] = best[_COUNT]
 
 
 RELATED_SCORES = Block(
@@ -32,7 +31,7 @@ RELATED_SCORES = Block(
             for prefix in ("tables", "share_of_best_in_tables")
             for name in READINGS
         ),
-        *named("tables", ("returning_share", "partners_covered"), GOES_WITH, RELATED),
+        *named("tables", ("audience", "returning_share", "partners_covered"), GOES_WITH, RELATED),
     ),
     _write,
 )

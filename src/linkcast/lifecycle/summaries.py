@@ -14,6 +14,7 @@ from linkcast.io.inputs import as_log
 from linkcast.io.reading import EventLog, ReadOptions
 from linkcast.io.sources.opening import File, Source, paths_of
 from linkcast.progress import counted, some_of
+from linkcast.retrieval.evidence import OPTIONAL
 from linkcast.storage.reading import MANIFEST
 
 if TYPE_CHECKING:  # Numba is slow to import, and a log does not need it.
@@ -98,7 +99,7 @@ def describe_events(schema: Schema, parts: list[Events], nodes: int, forgotten: 
 
 def tell_parts(parts: dict[str, float]) -> str:
     told = ", ".join(f"{name} (+{gain:.1%})" for name, gain in sorted(parts.items(), key=lambda part: -part[1]))
-    return f"{told}: the held-out error without each" if parts else "none of the optional ones paid on held-out history"
+    return f"{told}: the held-out error without each" if parts else "none"
 
 
 def summary_lines(summary: Summary) -> list[str]:
@@ -114,6 +115,7 @@ def summary_lines(summary: Summary) -> list[str]:
         and (f"the next {summary['horizon']}" if summary["horizon"] else "the next event"),
         "half-life": summary.get("half_life"),
         "parts kept": None if parts is None else tell_parts(parts),
+        "left out": None if parts is None else ", ".join(part for part in OPTIONAL if part not in parts) or None,
         "trained until": summary.get("trained_until"),
         "answers at": summary.get("until"),
         "columns": ", ".join(f"{role} = {name}" for role, name in summary["columns"].items()),

@@ -21,8 +21,7 @@ class TableArrays(NamedTuple):
     starts: Ints
     entries: Ints
     weights: Floats
-    returning: Floats
-    fading: Floats
+    audiences: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,13 +32,12 @@ class Tables:
     starts: Ints
     entries: Ints  # int32 rows
     weights: Floats
-    returning: Floats  # For each row, the share of its sources that came back
-    fading: Floats  # The times from which they count less, and not at all. By then the log is another.
+    audiences: Floats  # For each row: its sources, recent ones counting more; and the share of them that came back
 
     @classmethod
     def none(cls) -> "Tables":
         rows, starts = np.empty(0, np.int32), np.zeros((len(TABLES), 1), np.int64)
-        return cls(rows, starts, rows, np.empty(0, np.float32), np.empty(0, np.float32), np.array([0.0, 1.0]))
+        return cls(rows, starts, rows, np.empty(0, np.float32), np.empty((0, 2), np.float32))
 
     def to_arrays(self) -> Arrays:
         return {f"tables.{field.name}": getattr(self, field.name) for field in fields(self)}
@@ -71,7 +69,7 @@ class Tables:
             starts=np.append(0, np.cumsum(is_kept))[self.starts],
             entries=self.entries[is_kept],
             weights=self.weights[is_kept],
-            returning=np.where(is_gone, 0, self.returning),
+            audiences=np.where(is_gone[:, None], 0, self.audiences),
         )
 
 

@@ -14,6 +14,7 @@ _WORD_POWER, _TAG_POWER = 1.5, 0.5  # Of rarity. A common word is filler, but a 
 _HASHED_DIMENSIONS = 64  # One for each bit of a term's hash
 _HASHED_LENGTH = 0.5  # These directions overlap by chance, so they count for less.
 _MOST_KNOWN_TERMS = 16_384
+_UNKNOWN_SHARE = 0.75  # Of a usual word's rarity
 _ROUNDS = 4
 _NODES_AT_ONCE = 4096
 
@@ -42,6 +43,8 @@ class TermEmbedder:
         commonest = np.argsort(-holders, kind="stable")[:_MOST_KNOWN_TERMS]
         known = np.sort(commonest[holders[commonest] > 1])
         rarities = np.log1p((len(np.unique(rows)) or 1) / np.append(holders[known], 2))
+        if len(known):  # Most other terms are one node's own, such as a model number, and would drown the shared ones.
+            rarities[-1] = _UNKNOWN_SHARE * np.average(rarities[:-1], weights=holders[known])
         powers = np.array([_WORD_POWER if split == WORDS else _TAG_POWER for split in terms.splits.values()])
 
         # A column counts by the telling terms that its cells share, so that one of serial numbers adds little noise.

@@ -208,30 +208,43 @@ class Checker:
         return partner != self.dst and is_about(ago, self.now - met.time.max())
 
     def says_unrelated(self):
-        "the tables put it (?:with|after) none of the source's recent partners"
+        "(?:is not known to (?:go with|follow) the source's other recent partners|counts for less in the table.*)"
         return True  # Of the weights, which test_tables.py checks
 
     def says_no_calendar(self):
         "it has no past to compare with the calendar"
         return self.events(dst=self.dst).empty
 
-    def says_calendar(self, usually, first, last, weekday, hits, whose, count):
-        r"(usually )?(?:from (\d+):00 to (\d+):00|on (\w+)s)(?::| for) (\d+) of (their|its) last (\d+) occasions?"
-        events = self.events(self.src if whose == "their" else None, self.dst)
-        times = np.append(np.unique(events.time)[-int(count) :], self.now)
-        if weekday:
-            is_like = (START + pd.to_timedelta(times, "h")).day_name() == weekday
+    def are_like_now(self, whose, count, told):
+        """Which of the last occasions were at such a time, as the question must be."""
+        times = np.append(
+            np.unique(self.events(self.src if whose == "their" else None, self.dst).time)[-count:], self.now
+        )
+        if hours_told := re.fullmatch(r"between (\d+):00 and (\d+):00", told):
+            first, last = map(int, hours_told.groups())
+            is_like = (times - first) % 24 < (last - first) % 24
         else:
-            is_like = (times - int(first)) % 24 < (int(last) - int(first)) % 24
-        is_usual = int(hits) >= max(3, 0.6 * int(count))
-        return is_like[-1] and (is_like[:-1].sum(), len(times) - 1, is_usual) == (int(hits), int(count), bool(usually))
+            is_like = "on " + (START + pd.to_timedelta(times, "h")).day_name() + "s" == told
+        assert is_like[-1] and len(times) == count + 1
+        return is_like[:-1]
 
-    def says_level(self, lately, short, earlier, long):
-        r"the log had (\d+) events? in the last LENGTH and (\d+) in the last LENGTH"
-        return [(self.log.time >= self.now - hours(told)).sum() for told in (short, long)] == [
-            int(lately),
-            int(earlier),
-        ]
+    def says_usually(self, when, hits, whose, count):
+        r"usually (.*): (\d+) of (their|its) last (\d+) occasions"
+        return self.are_like_now(whose, int(count), when).sum() == int(hits) >= max(3, 0.6 * int(count))
+
+    def says_calendar(self, hits, whose, count, when):
+        r"(\d+|none) of (their|its) last (\d+) occasions (?:was|were) (.*)"
+        return self.are_like_now(whose, int(count), when).sum() == int(hits.replace("none", "0"))
+
+    def says_only_occasion(self, is_not, when):
+        "its only occasion was (not )?(.*)"
+        return self.events(dst=self.dst).time.nunique() == 1 and self.are_like_now("its", 1, when)[0] != bool(is_not)
+
+    def says_level(self, lately, short, earlier, long, weekly):
+        r"the log had (\d+) events? in the last LENGTH and (\d+) in the last LENGTH; this window .* had (\d+) in .*"
+        ago = self.now - self.log.time
+        counts = (ago <= hours(short)).sum(), (ago <= hours(long)).sum(), ((-ago % 168 < 7) & (ago <= 4 * 168)).sum()
+        return counts == (int(lately), int(earlier), int(weekly))
 
     def says_baseline(self):
         "a typical source, with a typical candidate of this one"
@@ -269,6 +282,8 @@ def test_every_sentence_is_true_of_the_log(case, some_runs, other, later, is_ear
 
 def test_every_kind_of_sentence_has_been_checked():
     rows, seen = [("n12", "n13", 1001), ("n0", "n1", 1002), ("n13", "n2", 1002)], Counter()
+    daily = [("n12", "n13", 1003 + 24 * day) for day in range(6)]
+    seen.update(checked(CASES[0], daily, "n12", "n13", 1003 + 24 * 6).keys())
     for case in CASES:
         for now in (0, 2, 40, 1003, 3000):
             for pair in (("n0", "n1"), ("n1", "n0"), ("n12", "n13"), ("n12", "n2"), ("n13", "n2"), ("n0", "n10")):

@@ -50,9 +50,13 @@ def test_the_hour_decides(horizon):
         reason(model, "calendar", "u1", "B", at="2024-03-01T19:00"),
         len(log.query("src == 'u1' and dst == 'B'")),
     )
-    hours, hits = ("18:00 to 23:00" if horizon else "17:30 to 20:30"), f"{count} of their last {count} occasions"
-    assert told.reason == f"usually from {hours}: {hits}"
-    assert told.effect > 0 > reason(model, "calendar", "u1", "A", at="2024-03-01T19:00").effect
+    hours, hits = ("18:00 and 23:00" if horizon else "17:30 and 20:30"), f"{count} of their last {count} occasions"
+    assert told.reason == f"usually between {hours}: {hits}"
+    against = reason(model, "calendar", "u1", "A", at="2024-03-01T19:00")
+    assert told.effect > 0 > against.effect
+    assert re.fullmatch(rf"none of their last \d+ occasions was between {hours}", against.reason)
+    if not horizon:  # Nobody ever acts at this hour, but one of the two must come next.
+        assert model.predict(2, at="2024-03-01T13:00").groupby("src").probability.sum().between(0.6, 1.4).all()
 
 
 def weekday_shop():
@@ -80,7 +84,7 @@ def test_what_was_wanted_a_year_ago_leads_when_its_season_comes_again():
     )
     assert "calendar" in model.info()["parts"]
     assert (model.predict(1).dst == "March").mean() > 0.9
-    assert re.match(r"(usually )?in March", reason(model, "calendar", 3, "March").reason)
+    assert re.search("in March", reason(model, "calendar", 3, "March").reason)
 
 
 def paths(users=400, steps=14):
@@ -186,3 +190,8 @@ def test_the_chances_of_the_next_event_add_up_and_come_true():
     top = model.predict(3, nodes=later.rename(columns={"src": "node"})[["node", "time"]].drop_duplicates())
     assert top.probability.sum() == pytest.approx(len(top.merge(later.drop_duplicates())), rel=0.1)
     assert (top.groupby(["src", "time"]).probability.diff().dropna() <= 0).all()
+
+
+def test_the_encoder_can_be_tried_where_no_source_comes_back():
+    log = frame([("a", "x", 1), ("b", "y", 2), ("c", "x", 3)])
+    assert np.isfinite(linkcast.fit(log, settings={"encoder": "always", "effort": 0.1}).predict().score).all()

@@ -83,13 +83,3 @@ def test_a_forgotten_node_leaves_no_row_and_no_entry():
     assert not np.diff(cleared.starts)[:, cleared.nodes < 0].any()
     for table in TABLES:
         np.testing.assert_array_equal(dense(cleared, table), dense(tables, table) * np.outer(is_kept, is_kept))
-
-
-def test_tables_fade_once_the_log_has_moved_on():
-    history, tables = learned()
-    describer = Describer(RetrievalPlan(SearchLimits.usual(5)), Layout.of(SOURCE_BLOCKS), Layout.of(PAIR_BLOCKS))
-    times = 99 + (HALF_LIFE * np.array([0.1, 1.5, 2.25, 3])).astype(int)
-    asked = Lists.from_matrix(np.full(4, 5), times, np.full((4, 1), 44))
-    pairs = describer.describe(history, Vectors.none(55)._replace(tables=tables.arrays), asked).pairs
-    scores = np.expm1(pairs[:, describer.pair.names.index("tables.nearby")])
-    np.testing.assert_allclose(scores / scores[0], [1, 1, 0.5, 0], atol=1e-4)

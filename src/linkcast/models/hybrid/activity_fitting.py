@@ -11,7 +11,7 @@ from torch.nn import functional
 from linkcast.arrays import Floats, Ints, in_pieces
 from linkcast.features.blocks import Layout
 from linkcast.models.contract import Task
-from linkcast.models.hybrid.choosing import Choosing, part_numbers
+from linkcast.models.hybrid.choosing import LEAST_GAIN, LEAST_STREAM_GAIN, Choosing, part_numbers
 from linkcast.models.hybrid.examples import Examples, IdlePairs, lateness
 from linkcast.models.hybrid.frozen import FrozenRanker, discounted, mean_logits
 from linkcast.models.hybrid.network import Activity
@@ -99,5 +99,6 @@ def _fit(
     steps = math.ceil(settings.effort * np.clip(len(times) / 25, 40, 800))
     with stage("Learning who is active", steps) as advance:
         schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
-        choosing = Choosing([activity], {"source": layout}, losses, times, 512, task.seed)
+        least_gain = LEAST_GAIN if task.horizon else LEAST_STREAM_GAIN
+        choosing = Choosing([activity], {"source": layout}, losses, times, 512, task.seed, least_gain)
         return choosing.fit(schedule, settings.allowed_parts, advance)

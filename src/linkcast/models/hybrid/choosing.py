@@ -23,9 +23,11 @@ Network = TypeVar("Network", bound=nn.Module)
 _HELD_OUT = 0.2
 _TRIAL_STEPS = 0.6
 _HIDDEN = 0.15  # Of the examples lack each part in the trial, so that the networks know how to do without it.
-_STILL_HIDDEN = 0.04  # And afterwards, since tables fade
 _LEVEL_WINDOWS = 8
-_LEAST_GAIN = 0.001  # As a share of the loss
+LEAST_GAIN = 0.001
+LEAST_STREAM_GAIN = (
+    0.012  # Where habit decides single events, a smaller one did not last, and cost the order of the tail.
+)
 
 
 def part_numbers(layout: Layout) -> Tensor:
@@ -47,6 +49,7 @@ class Choosing(Generic[Network]):
     times: Ints
     batch: int
     seed: int
+    least_gain: float  # As a share of the loss
     device: torch.device = CPU
     precision: torch.dtype = torch.float32
     is_shared: bool = False
@@ -75,7 +78,7 @@ class Choosing(Generic[Network]):
         for name, layout in self.layouts.items():
             for network in self.networks:
                 getattr(network, name).ignore(torch.from_numpy(_shown(list(gains)))[part_numbers(layout)] == 0)
-        self._train(self.examples, _shown(OPTIONAL), _STILL_HIDDEN, schedule, advance)
+        self._train(self.examples, _shown(OPTIONAL), 0, schedule, advance)
         return gains
 
     def _train(self, examples: int, shown: Floats, hidden: float, schedule: Schedule, advance: Advance) -> None:
@@ -85,7 +88,7 @@ class Choosing(Generic[Network]):
             return part.rows, shown * (part.rng.random((len(part.rows), len(shown))) >= chances)
 
         def fit(member: int) -> None:
-            network, seed = self.networks[member], 2 * (self.seed * len(self.networks) + member) + (hidden == _HIDDEN)
+            network, seed = self.networks[member], 2 * (self.seed * len(self.networks) + member) + (hidden > 0)
             data = TrainingData(
                 shuffled_batches(examples, self.batch, seed),
                 lambda given: self.losses(network, *given).mean(),
@@ -120,7 +123,9 @@ class Choosing(Generic[Network]):
         for part in parts:
             without = losses([other for other in kept if other != part])
             gain = (without - with_all) / max(with_all.mean(), 1e-9)
-            if cluster.agreed(_is_clear(gain) and (part != LEVEL or _is_clear_by_window(gain, self.times[rows]))):
+            if cluster.agreed(
+                _is_clear(gain, self.least_gain) and (part != LEVEL or _is_clear_by_window(gain, self.times[rows]))
+            ):
                 gains[part] = float(gain.mean())
             else:
                 kept.remove(part)
@@ -130,8 +135,8 @@ class Choosing(Generic[Network]):
         return gains
 
 
-def _is_clear(gains: Floats) -> bool:
-    return bool(gains.mean() > max(_LEAST_GAIN, gains.std() / math.sqrt(len(gains))))
+def _is_clear(gains: Floats, least: float) -> bool:
+    return bool(gains.mean() > max(least, gains.std() / math.sqrt(len(gains))))
 
 
 def _is_clear_by_window(gains: Floats, times: Ints) -> bool:

@@ -46,6 +46,9 @@ def fit_encoder(sequences: Sequences, until: int, task: Task, effort: float, ear
     owners = np.repeat(np.arange(len(sizes)), np.diff(row_starts))
     ends = lasts[owners] - length * places_in_runs(row_starts)
 
+    if not len(ends):  # No source has come back yet.
+        return Encoder(np.full(count, -1), network.eval())
+
     batch, cumulative, corrections = _TOKENS_IN_BATCH // length, chances.cumsum(), np.log(chances).astype(np.float32)
     passes = min(_MOST_PASSES, _MOST_READ / (len(ends) * length))
     dropout = float(np.clip(learns.sum() / (count * WIDTH), 0.25, 2.5)) ** -0.7 * 0.19  # More where events are few

@@ -1,7 +1,7 @@
 """Training examples: past moments, what each source did next, and a weighted sample of what it did not."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from itertools import islice, takewhile
 from typing import NamedTuple
@@ -14,6 +14,7 @@ from linkcast.features.calendar import blurred
 from linkcast.features.describing import Described, Describer
 from linkcast.index.history import History
 from linkcast.index.lists import Lists
+from linkcast.index.lookups import ALWAYS
 from linkcast.index.splits import LATEST_EVENTS, first_meetings, latest_busy_windows, past_outcomes, sources_in_windows
 from linkcast.models.contract import Task
 from linkcast.models.hybrid.folds import Folds
@@ -32,7 +33,7 @@ _SET_SLOTS, _EVENT_SLOTS = 64, 32  # Destinations in one example
 _MOST_WINDOWS = 2000  # That are read to find enough examples
 _EVENTS_FOR_EXAMPLE = 3
 _POOL = 4  # Next events are drawn from the latest so many times as many.
-_STALE_EVERY = 7  # Batches
+_EARLY_SHARE = 0.08  # More would blur what the moment of an event says.
 _CHECKPOINTS = 32
 _UNSEEN_SHARE = 0.2  # Nodes that nobody has seen yet are taken to number this share of the known destinations.
 _PAIRS_AT_ONCE = 1 << 14
@@ -88,7 +89,17 @@ def _windows(history: History, task: Task, settings: HybridSettings) -> int:
 
 def training_outcomes(history: History, task: Task, settings: HybridSettings, rng: np.random.Generator) -> Lists:
     most, windows = _most_examples(history, task, settings), _windows(history, task, settings)
-    return past_outcomes(history, task.until, task.window, windows, most, rng, _POOL)
+    outcomes = past_outcomes(history, task.until, task.window, windows, most, rng, _POOL)
+    return outcomes if task.horizon else _some_asked_early(history, outcomes, rng)
+
+
+def _some_asked_early(history: History, outcomes: Lists, rng: np.random.Generator) -> Lists:
+    """`predict` asks at any time of the wait for an event, also at hours when nothing ever happens."""
+    previous, grain = history.sent(outcomes.src, outcomes.time).last, int(np.gcd.reduce(np.diff(outcomes.time)) or 1)
+    is_early = (previous > ALWAYS) & (rng.random(len(outcomes)) < _EARLY_SHARE)
+    steps = np.where(is_early, (outcomes.time - previous) // grain, 0)
+    time = outcomes.time - grain * (rng.random(len(outcomes)) * steps).astype(np.int64)
+    return replace(outcomes, time=time).take(np.argsort(time, kind="stable"))
 
 
 def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, settings: HybridSettings) -> Examples:
@@ -110,7 +121,7 @@ def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, s
 
     def fill(rows: Ints) -> int:
         positives, own_rng = outcomes.take(rows), np.random.default_rng([task.seed, rows[0]])
-        inputs = folds.serving(int(fold_of[rows[0]]), rows[0] in stale_starts)
+        inputs = folds.inputs[fold_of[rows[0]]]
         links, vectors = inputs.describer(inputs.link_plan), inputs.vectors(history)
         nominees = inputs.nominees(history, positives, settings.allowed_parts)
         wanted = Wanted(shared[checkpoints[rows[0]]], allowed, width, nominees)
@@ -131,7 +142,6 @@ def pair_examples(history: History, folds: Folds, outcomes: Lists, task: Task, s
     checkpoints = outcomes.time if has_few_times else np.maximum(steps, folds.cuts[fold_of])
     runs = runs_of(checkpoints)
     batches = [rows for run in runs for rows in np.array_split(run, math.ceil(len(run) * slots / _PAIRS_AT_ONCE))]
-    stale_starts = {rows[0] for rows in batches[_STALE_EVERY // 2 :: _STALE_EVERY]}
     own, period = batches[cluster.rank() :: cluster.size()], task.popular_period(history)
     with stage("Gathering examples", sum(map(len, own))) as advance:
         shared = {
@@ -184,7 +194,7 @@ def idle_pairs(history: History, folds: Folds, examples: Examples, rng: np.rando
     fold_of = folds.numbers(times)
 
     def describe(some: Ints) -> Described:
-        inputs = folds.inputs[fold_of[some[0]]]
+        inputs = folds.inputs[int(fold_of[some[0]])]
         return inputs.describer(inputs.link_plan).describe(history, inputs.vectors(history), lists.take(some))
 
     parts = in_parallel(describe, [some for run in runs_of(fold_of) for some in in_pieces(run, _MOMENTS_AT_ONCE)])

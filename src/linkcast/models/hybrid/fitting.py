@@ -14,9 +14,10 @@ from linkcast.index.history import History
 from linkcast.models.contract import GAINS, PARTS, Task
 from linkcast.models.hybrid import examples as drawn
 from linkcast.models.hybrid.activity_fitting import fit_attendance, fit_discount
+from linkcast.models.hybrid.choosing import LEAST_GAIN, LEAST_STREAM_GAIN
 from linkcast.models.hybrid.folds import Folds
 from linkcast.models.hybrid.frozen import PAIR_INPUTS, RARITY, SOURCE_INPUTS, STATE_INPUTS, Weights
-from linkcast.models.hybrid.inputs import Inputs, silence
+from linkcast.models.hybrid.inputs import Inputs, asks_for_sets, silence
 from linkcast.models.hybrid.network import Activity, OfNode, Ranker
 from linkcast.models.hybrid.ranker_fitting import fit_rankers
 from linkcast.models.hybrid.settings import HybridSettings
@@ -50,7 +51,8 @@ def fit_weights(history: History, task: Task, settings: HybridSettings) -> Array
     outcomes, vectors = drawn.training_outcomes(history, task, settings, rng), inputs.vectors(history)
     folds = Folds.fit(history, inputs, outcomes, task, settings)
     examples = drawn.pair_examples(history, folds, outcomes, task, settings)
-    gains, rarity = fit_rankers(rankers, links, examples, task, settings), examples.rarity
+    least_gain = LEAST_GAIN if asks_for_sets(history, task) or folds.inputs[-1].encoder else LEAST_STREAM_GAIN
+    gains, rarity = fit_rankers(rankers, links, examples, least_gain, task, settings), examples.rarity
     if task.horizon:
         del examples
         asked, statistics, acted = drawn.activity_examples(history, links, vectors, task, settings, rng)

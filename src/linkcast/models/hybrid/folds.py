@@ -58,10 +58,6 @@ class Folds:
     def numbers(self, times: Ints) -> Ints:
         return np.searchsorted(self.cuts, times, "right") - 1
 
-    def serving(self, number: int, is_stale: bool) -> Inputs:
-        """A model may be updated for months without a refit, so the ranker must know old tables too."""
-        return replace(self.inputs[number], tables=self.inputs[number // 2 if is_stale else number].tables)
-
     def final(self, history: History, parts: Collection[str], task: Task, settings: HybridSettings) -> Inputs:
         """With only some parts, learned from everything. The last folds' encoder is used up."""
         last, encoder = self.inputs[-1], None

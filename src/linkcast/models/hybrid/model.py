@@ -148,8 +148,8 @@ class Hybrid(Shortlisting):
         reasons: list[Reason] = []
         for row, node in enumerate(chosen.tolist()):
             facts = Facts(history, vectors, shown, self.task.popular_period(history), src, node, time)
-            sentences = facts.sentences() | PartFacts(history, self._inputs, src, node, time).sentences()
             start, effects = self._effects(described.sources[0], presence, described.pairs[row], usual)
+            sentences = facts.sentences() | PartFacts(history, self._inputs, src, node, time, effects).sentences()
             told = sorted((name for name in effects if abs(effects[name]) > 1e-6), key=lambda name: -abs(effects[name]))
             reasons += [Reason(row, name, effects[name], sentences[name]) for name in told]
             reasons.append(

@@ -1,6 +1,6 @@
 """The facts behind the optional parts, as sentences."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,7 +18,7 @@ from linkcast.retrieval.tables import FOLLOWS, NEARBY, REGRESSION
 _SEEDS = 48
 _OCCASIONS = 64
 _FEWEST, _USUAL_SHARE = 3, 0.6  # "Usually" takes so many occasions, and this share of all.
-_USUAL_HORIZONS = 16
+_USUAL_HORIZONS, _WEEKS = 16, 4
 # The standard library's names follow the locale.
 _WEEKDAYS = ("Monday", "Tuesday", "Wednesday", "Thursday", "Friday", "Saturday", "Sunday")
 _MONTHS = "January February March April May June July August September October November December"
@@ -31,6 +31,7 @@ class PartFacts:
     src: int
     dst: int
     time: int
+    effects: Mapping[str, float]  # A sentence gives the facts that point the same way.
 
     def sentences(self) -> dict[str, Callable[[Wording], str]]:
         return {
@@ -42,12 +43,16 @@ class PartFacts:
         }
 
     def _goes_with(self, words: Wording) -> str:
+        if self.effects[evidence.GOES_WITH] < 0:
+            return "counts for less in the tables of what goes together than the source's other candidates"
         told = self._strongest(words, REGRESSION, 0.25) or self._strongest(words, NEARBY, 0.25)
-        return f"often goes with {told}" if told else "the tables put it with none of the source's recent partners"
+        return f"often goes with {told}" if told else "is not known to go with the source's other recent partners"
 
     def _follows(self, words: Wording) -> str:
+        if self.effects[evidence.FOLLOWS] < 0:
+            return "counts for less in the table of what follows than the source's other candidates"
         told = self._strongest(words, FOLLOWS, 1)
-        return f"often follows {told}" if told else "the tables put it after none of the source's recent partners"
+        return f"often follows {told}" if told else "is not known to follow the source's other recent partners"
 
     def _strongest(self, words: Wording, table: int, power: float) -> str | None:
         """The recent partner that adds most in a table."""
@@ -83,10 +88,14 @@ class PartFacts:
         if not len(times):
             return "it has no past to compare with the calendar"
         tests = self._calendar_tests(times)
-        name = max(tests, key=lambda name: _surprise(*tests[name]))
+        name = max(tests, key=lambda name: np.sign(self.effects[evidence.CALENDAR]) * _excess(*tests[name]))
         hits = int(tests[name][0].sum())
-        told = f"{hits} of {whose} {counted(len(times), 'occasion')}"
-        return f"usually {name}: {told}" if hits >= max(_FEWEST, _USUAL_SHARE * len(times)) else f"{name} for {told}"
+        if len(times) == 1:
+            return f"its only occasion was {'' if hits else 'not '}{name}"
+        told = f"{hits or 'none'} of {whose} {len(times)} occasions"
+        if hits >= max(_FEWEST, _USUAL_SHARE * len(times)):
+            return f"usually {name}: {told}"
+        return f"{told} {'were' if hits > 1 else 'was'} {name}"
 
     def _calendar_tests(self, times: Ints) -> dict[str, tuple[Bools, float]]:
         """Ways in which past times can be like the question's, with the share that would be so by chance."""
@@ -97,7 +106,7 @@ class PartFacts:
             start, length = calendar.local(now) - cycle.lead - cycle.margin, cycle.length + 2 * cycle.margin
             first, last = (int(edge % calendar.day * 1440 // calendar.day) for edge in (start[0], start[0] + length))
             minutes = (calendar.local(times) % calendar.day * 1440 // calendar.day - first) % 1440
-            name = f"from {first // 60:02}:{first % 60:02} to {last // 60:02}:{last % 60:02}"
+            name = f"between {first // 60:02}:{first % 60:02} and {last // 60:02}:{last % 60:02}"
             tests[name] = minutes < (last - first) % 1440, length / calendar.day
         if cycle:
             [weekday] = calendar.weekday(now)
@@ -123,8 +132,13 @@ class PartFacts:
             np.array([max(self.time - back, ALWAYS) for back in (0, short, long)])
         )
         told = f"the log had {counted(now - lately, 'event')} in the last {words.duration(short)}"
-        return f"{told} and {now - earlier:,} in the last {words.duration(long)}"
+        told += f" and {now - earlier:,} in the last {words.duration(long)}"
+        if not (self.inputs.timing.cycle and (calendar := self.inputs.timing.calendar)):
+            return told
+        starts = calendar.shifted(np.array(self.time), -7 * np.arange(1, _WEEKS + 1))
+        usual = self.history.count(starts + self.inputs.timing.horizon) - self.history.count(starts)
+        return f"{told}; this window of the week had {usual.sum():,} in the last {_WEEKS} weeks together"
 
 
-def _surprise(hits: Bools, chance: float) -> float:
-    return float(abs(hits.mean() - chance) / (chance * (1 - chance)) ** 0.5)
+def _excess(hits: Bools, chance: float) -> float:
+    return float(np.log((hits.sum() + 0.5) / (chance * len(hits) + 0.5)))

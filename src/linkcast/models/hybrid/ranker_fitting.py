@@ -27,7 +27,7 @@ _NONE = -1e4  # As a logit
 
 
 def fit_rankers(
-    rankers: list[Ranker], links: Describer, examples: Examples, task: Task, settings: HybridSettings
+    rankers: list[Ranker], links: Describer, examples: Examples, least_gain: float, task: Task, settings: HybridSettings
 ) -> dict[str, float]:
     """Their logit is the log-odds that an active source meets a destination. Returns the parts that paid."""
     device, (count, slots) = choose_device(task.device), examples.positive_weights.shape
@@ -86,7 +86,9 @@ def fit_rankers(
 
     layouts = {"source": links.source, "pair": links.pair}
     judged = _JUDGED_PAIRS // slots
-    choosing = Choosing(rankers, layouts, losses, examples.time, batch, task.seed, device, dtype, True, judged)
+    choosing = Choosing(
+        rankers, layouts, losses, examples.time, batch, task.seed, least_gain, device, dtype, True, judged
+    )
     with stage("Training", steps * len(rankers)) as advance:
         schedule = Schedule(steps, settings.learning_rate, settings.weight_decay)
         return choosing.fit(schedule, settings.allowed_parts, advance)

@@ -20,7 +20,6 @@ _REGRESSED_FOR_ROOT_OF_PAIRS = 12  # So a small log's takes no longer than the r
 _RIDGE = 15  # In mean audiences
 _REGRESSION_ENTRIES, _RECENT_ENTRIES, _ENTRIES = 288, 96, 64  # In a row
 _RECENT_POWER = 8  # The recent regression's targets fade so many times as fast.
-_FADING = (1.5, 3.0)  # In half-lives
 _REACH = 20  # Places of a sequence that count as near
 _MOST_OCCURRENCES = 2048  # The latest of each destination
 _PRIOR_OCCURRENCES = 3.0
@@ -55,9 +54,8 @@ def fit_tables(past: Sequences, half_life: float, parts: Collection[str]) -> Tab
         tables[FOLLOWS] = _counted(past, *around, True)
     lengths, entries, values = (np.concatenate(column) for column in zip(*tables, strict=True))
     starts = np.append(0, np.cumsum(lengths))[np.array(TABLES)[:, None] * count + np.arange(count + 1)]
-    shares = (returning[kept] / (sources[kept] + 2)).astype(np.float32)
-    fading = past.times.max() + half_life * np.array(_FADING)
-    return Tables(past.nodes[kept].astype(np.int32), starts, entries.astype(np.int32), values, shares, fading)
+    facts = np.column_stack([audiences[kept], returning[kept] / (sources[kept] + 2)]).astype(np.float32)
+    return Tables(past.nodes[kept].astype(np.int32), starts, entries.astype(np.int32), values, facts)
 
 
 @single_threaded()
