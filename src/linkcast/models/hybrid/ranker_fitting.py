@@ -66,8 +66,10 @@ def fit_rankers(
             firsts = logits.detach() + unless_first[rows]
             of_best = (firsts - firsts.amax(1, keepdim=True).clamp(_NONE / 2)).exp()
             chances = logits.detach().sigmoid()
-            expected = (chances * sizes[rows]).sum(1, keepdim=True).clamp(1)  # A wholesaler's list is one list too.
-            errors = errors * (((chances + 0.003).sqrt() + _FIRST_TIME_WEIGHT * of_best) * (usual_size / expected))
+            # A wholesaler's list is one list too. Unbounded, this would let overconfidence hide its own errors.
+            expected = (chances * sizes[rows]).sum(1, keepdim=True).clamp(1)
+            of_list = (usual_size / expected).sqrt().clamp(1 / 3, 3)
+            errors = errors * (((chances + 0.003).sqrt() + _FIRST_TIME_WEIGHT * of_best) * of_list)
         if not task.horizon:
             balanced = logits + offsets[rows]
             errors = torch.cat([errors, functional.softplus(torch.stack([-balanced, balanced]))])
