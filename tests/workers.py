@@ -16,9 +16,9 @@ from linkcast.nn.training import Schedule, TrainingData, shuffled_batches, train
 from linkcast.questions import parts
 
 
-def fitted(name, seed=0):
+def fitted(name, seed=0, **more):
     settings = {"hybrid": {"effort": 0.5}, "asdgt": {}, "rag4dyg": {"most_steps": 60}}[name]
-    return linkcast.fit(friends(), model=name, horizon=10, seed=seed, settings=settings)
+    return linkcast.fit(friends(), model=name, horizon=10, seed=seed, settings=settings | more)
 
 
 def accuracy(model):

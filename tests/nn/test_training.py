@@ -19,7 +19,8 @@ TRAINERS = {"hybrid": ranker_fitting, "asdgt": asdgt, "rag4dyg": stages}
 @pytest.mark.parametrize("name", TRAINERS)
 def test_models_learn_in_bfloat16(name, monkeypatch):
     monkeypatch.setattr(TRAINERS[name], "precision", lambda *_, **__: torch.bfloat16)
-    assert accuracy(fitted(name)) > 0.6
+    shorter = {"most_steps": 20} if name == "rag4dyg" else {}  # A processor without bfloat16 is slow at it.
+    assert accuracy(fitted(name, **shorter)) > 0.6
 
 
 @pytest.mark.parametrize("name", TRAINERS)
