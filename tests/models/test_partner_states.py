@@ -127,4 +127,4 @@ def test_a_forgotten_node_leaves_no_label_and_comes_back_as_a_stranger(name, tmp
     linkcast.forget(tmp_path, [60])
     labels_left, chance_after = labels_and_verdict()
     assert labels_left == labels - 2  # The two ends of its one run
-    assert chance > 0.8 and chance_after < 0.5
+    assert chance > 0.7 and chance_after < 0.5

@@ -282,14 +282,13 @@ def test_every_sentence_is_true_of_the_log(case, some_runs, other, later, is_ear
 
 def test_every_kind_of_sentence_has_been_checked():
     rows, seen = [("n12", "n13", 1001), ("n0", "n1", 1002), ("n13", "n2", 1002)], Counter()
-    daily = [("n12", "n13", 1003 + 24 * day) for day in range(6)]
-    seen.update(checked(CASES[0], daily, "n12", "n13", 1003 + 24 * 6).keys())
     for case in CASES:
         for now in (0, 2, 40, 1003, 3000):
             for pair in (("n0", "n1"), ("n1", "n0"), ("n12", "n13"), ("n12", "n2"), ("n13", "n2"), ("n0", "n10")):
                 seen.update(checked(case, rows, *pair, now).keys())
     # Without any history to compare with, that evidence has no effect and is not shown.
-    assert {*seen, "says_no_history"} == {name for name in vars(Checker) if name.startswith("says_")}
+    # These logs have no habit to call usual; test_parts.py has.
+    assert {*seen, "says_no_history", "says_usually"} == {name for name in vars(Checker) if name.startswith("says_")}
 
 
 @pytest.mark.parametrize(
