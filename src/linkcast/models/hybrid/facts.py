@@ -20,6 +20,14 @@ _PEERS = 32
 _FEWEST_GAPS, _UNEVENNESS = 3, 1.5  # A rhythm has this many gaps, each within this factor of their mean.
 
 
+def latest_occasions(history: History, src: int, dst: int, before: int, most: int) -> list[int]:
+    """The instants at which a pair met, latest first."""
+    times, ends = [before], (np.array([src]), np.array([dst]))
+    while len(times) <= most and (last := int(history.met(*ends, times[-1]).last[0])) > ALWAYS:
+        times.append(last)
+    return times[1:]
+
+
 @dataclass(frozen=True)
 class Facts:
     """Read from the history that the inputs were, at the same time."""
@@ -82,9 +90,7 @@ class Facts:
         count, first, last = self._met(src, dst, self.time)
         if count <= 1:
             return f"met once, {words.duration(self.time - last)} ago" if count else None
-        occasions = [last]
-        while len(occasions) <= RHYTHM_GAPS and occasions[-1] > first:
-            occasions.append(self._met(src, dst, occasions[-1])[2])
+        occasions = latest_occasions(self.history, src, dst, self.time, RHYTHM_GAPS + 1)
         are_all, gap = occasions[-1] == first, self._usual_gap(occasions)
         told = f"met {count:,} times" + f" on {counted(len(occasions), 'occasion')}" * (
             are_all and len(occasions) < count

@@ -10,6 +10,7 @@ from linkcast.index.history import History
 from linkcast.index.lists import Lists
 from linkcast.index.lookups import ALWAYS, BOTH, RECEIVING, SENDING
 from linkcast.models.explanations import Wording
+from linkcast.models.hybrid.facts import latest_occasions
 from linkcast.models.hybrid.inputs import Inputs
 from linkcast.progress import counted
 from linkcast.retrieval import evidence
@@ -80,7 +81,8 @@ class PartFacts:
         return f"it {place} to continue the source's sequence, which ends with {words.node(latest)}"
 
     def _calendar(self, words: Wording) -> str:
-        times, whose = self._meetings(), "their last"
+        times = np.array(latest_occasions(self.history, self.src, self.dst, self.time, _OCCASIONS), np.int64)
+        whose = "their last"
         if len(times) < _FEWEST:
             roles = SENDING if self.history.undirected else RECEIVING
             others, instants, _ = self.history.walk(np.array([self.dst]), roles, self.time, _OCCASIONS)
@@ -113,16 +115,9 @@ class PartFacts:
             name = f"on {_WEEKDAYS[weekday]}s" if calendar.zone else "on this day of the week"
             tests[name] = calendar.weekday(times) == weekday, 1 / 7
         else:
-            dates = (calendar.local(np.append(times, now)) // calendar.day).astype("datetime64[D]")
-            months = dates.astype("datetime64[M]").astype(int) % 12
+            months = calendar.month(np.append(times, now)) % 12
             tests[f"in {_MONTHS.split()[months[-1]]}"] = months[:-1] == months[-1], 1 / 12
         return tests
-
-    def _meetings(self) -> Ints:
-        times, ends = [self.time], (np.array([self.src]), np.array([self.dst]))
-        while len(times) <= _OCCASIONS and (last := int(self.history.met(*ends, times[-1]).last[0])) > ALWAYS:
-            times.append(last)
-        return np.array(times[1:], np.int64)
 
     def _level(self, words: Wording) -> str:
         assert self.inputs.timing.horizon
